@@ -1,0 +1,1 @@
+"""Find unusual trips and unusual days in movement data."""

@@ -1,0 +1,36 @@
+"""Outputs that appear whole or not at all."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from hf_lmtad.errors import InputError
+
+
+@contextmanager
+def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
+    """Yield a path to write a file or folder at; it replaces `target` only if the block succeeds."""
+    target = Path(target).resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f".{target.name}.", dir=target.parent) as scratch:
+        draft = Path(scratch, target.name)
+        yield draft
+        if target.is_dir():
+            if not draft.is_dir():
+                raise InputError(f"{target} is a folder; give a file name")
+            target.rename(Path(scratch, f"{target.name}.replaced"))
+        draft.replace(target)
+
+
+def require_replaceable(folder: str | os.PathLike[str], overwrite: bool, ours: frozenset[str]) -> None:
+    """Refuse a folder with anything in it, unless asked to overwrite and all of it is named in `ours`."""
+    folder = Path(folder)
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; give a folder")
+    held = {path.name for path in folder.glob("*")}
+    if foreign := sorted(held - ours):
+        raise InputError(f"{folder} holds other files ({foreign[0]}); choose a new or empty folder")
+    if held and not overwrite:
+        raise InputError(f"{folder} already exists; choose another folder or pass --overwrite")
