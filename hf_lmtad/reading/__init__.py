@@ -1,0 +1,1 @@
+"""Files and frames -> batches of points with typed values, in input order."""

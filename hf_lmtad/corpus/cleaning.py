@@ -1,0 +1,159 @@
+"""Which points count and in what order: the rules that files, dicts and live points share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from hf_lmtad.corpus.cut import Cut
+from hf_lmtad.corpus.positions import faults, in_space, locate
+from hf_lmtad.corpus.trajectories import Trajectories
+from hf_lmtad.reading.notes import Notes
+
+SAME_TIME = "Dropped points at the same time as another of their track"
+_LAST_TIME_S = 2.5e11  # the year 9892
+_FASTEST_STEP_S = 0.005
+
+
+def usable(located: np.ndarray, time_s: np.ndarray, labels: dict[str, np.ndarray], cut: Cut) -> np.ndarray:
+    """A route's point needs a position; a visit needs a position or a label. A time, if there is one, must be one."""
+    if cut.kind == "routine" and not cut.staypoints and np.count_nonzero(located) < len(located):
+        for values in labels.values():
+            located = located | values.astype(bool)
+    return located & ~(np.abs(time_s) > _LAST_TIME_S)
+
+
+def clean(tracks: Trajectories, hidden: np.ndarray | None, cut: Cut, notes: Notes | None = None) -> Trajectories:
+    """Tracks with their points in input order -> the same tracks with their usable points in time order."""
+    x, y, located = locate(tracks.x, tracks.y, cut)
+    keep = usable(located, tracks.time_s, tracks.labels, cut)
+    if notes:
+        _note_unusable(tracks, located, keep, hidden, notes)
+    if hidden is not None:
+        keep &= ~hidden
+    if x is not tracks.x:
+        tracks = replace(tracks, x=x, y=y)
+    tracks = _kept(tracks, keep)
+    untimed = np.isnan(tracks.time_s)
+    if missing := np.count_nonzero(untimed):
+        if missing == len(untimed):
+            return tracks
+        # A route that mostly lacks times is better kept whole, in row order.
+        least = tracks.lengths / 2 if cut.kind == "route" else 0
+        timed_track = (np.bincount(tracks.owner[~untimed], minlength=len(tracks)) > least)[tracks.owner]
+        tracks = _without_times(tracks, ~untimed & ~timed_track, "most of their track has none", notes)
+        tracks = _without(tracks, untimed & timed_track, "Dropped points with no time", notes)
+    if not np.count_nonzero(_steps_s(tracks) < _FASTEST_STEP_S):
+        return tracks
+    if cut.kind == "route":
+        tracks = _without_stuck_clocks(tracks, notes)
+    if (_steps_s(tracks) < 0).any():
+        tracks = tracks.with_points(np.lexsort((tracks.time_s, tracks.owner)), tracks.lengths)
+    return _settle_ties(tracks, cut, notes) if (_steps_s(tracks) == 0).any() else tracks
+
+
+def _steps_s(tracks: Trajectories) -> np.ndarray:
+    """The time from each point but the last to the next; NaN from one track to another."""
+    steps = tracks.time_s[1:] - tracks.time_s[:-1]
+    if len(tracks) > 1:
+        steps[tracks.owner[1:] != tracks.owner[:-1]] = np.nan
+    return steps
+
+
+def _kept(tracks: Trajectories, keep: np.ndarray) -> Trajectories:
+    if np.count_nonzero(keep) == len(keep):
+        return tracks
+    return tracks.with_points(np.flatnonzero(keep), np.bincount(tracks.owner[keep], minlength=len(tracks)))
+
+
+def _without(tracks: Trajectories, dropped: np.ndarray, cause: str, notes: Notes | None) -> Trajectories:
+    if notes:
+        notes.count(cause, tracks.row[dropped])
+    return _kept(tracks, ~dropped)
+
+
+def _note_unusable(
+    tracks: Trajectories, located: np.ndarray, keep: np.ndarray, hidden: np.ndarray | None, notes: Notes
+) -> None:
+    shown = np.ones(len(keep), bool) if hidden is None else ~hidden
+    notes.count("Dropped points marked invisible or outlier", tracks.row[~shown])
+    notes.count("Dropped points with an unreadable time", tracks.row[shown & located & ~keep])
+    lost = np.flatnonzero(shown & ~located)
+    for fault, found in faults(tracks.x[lost], tracks.y[lost]).items():
+        points = lost[found]
+        notes.count(f"Dropped points with {fault}", tracks.row[points[~keep[points]]])
+        if located.any():
+            notes.count(f"Kept visits that have {fault}, by their labels", tracks.row[points[keep[points]]])
+
+
+def _without_stuck_clocks(tracks: Trajectories, notes: Notes | None) -> Trajectories:
+    """A track that visits several places in no time has a broken clock, and only its row order is left."""
+    filled = np.flatnonzero(tracks.lengths)
+    starts, lengths = tracks.offsets[filled], tracks.lengths[filled]
+    span_s = np.maximum.reduceat(tracks.time_s, starts) - np.minimum.reduceat(tracks.time_s, starts)
+    stuck = np.zeros(len(tracks.x), bool)
+    for i in filled[(lengths > 2) & (span_s < np.minimum(1, _FASTEST_STEP_S * lengths))]:
+        points = slice(tracks.offsets[i], tracks.offsets[i + 1])
+        stuck[points] = len(np.unique(tracks.x[points] + 1j * tracks.y[points])) > 2
+    return _without_times(tracks, stuck, "their track's clock stands still", notes)
+
+
+def _without_times(tracks: Trajectories, points: np.ndarray, why: str, notes: Notes | None) -> Trajectories:
+    if notes:
+        notes.count(f"Points kept in row order without their times, as {why}", tracks.row[points])
+    time_s, offset_s = np.where(points, np.nan, tracks.time_s), np.where(points, 0, tracks.utc_offset_s)
+    return replace(tracks, time_s=time_s, utc_offset_s=offset_s)
+
+
+def _tied(tracks: Trajectories) -> tuple[np.ndarray, np.ndarray]:
+    """The points that share their time with another of their track, and a number for each such group."""
+    follows = np.append(False, _steps_s(tracks) == 0)
+    points = np.flatnonzero(follows | np.append(follows[1:], False))
+    return points, np.cumsum(~follows[points]) - 1
+
+
+def _settle_ties(tracks: Trajectories, cut: Cut, notes: Notes | None) -> Trajectories:
+    """Order points of one instant by their content, so that row order cannot matter, and drop repeats."""
+    points, group = _tied(tracks)
+    content = [np.nan_to_num(values[points], nan=np.inf) for values in (tracks.x, tracks.y)]
+    content += [
+        np.unique(tracks.labels[name][points].astype(str), return_inverse=True)[1] for name in sorted(tracks.labels)
+    ]
+    order = np.lexsort([tracks.utc_offset_s[points], tracks.duration_s[points], *content[::-1], group])
+    everything = np.arange(len(tracks.x))
+    everything[points] = points[order]
+    repeat = np.zeros(len(everything), bool)
+    repeat[points[1:]] = np.all([key[order][1:] == key[order][:-1] for key in (group, *content)], axis=0)
+    tracks = _without(tracks.with_points(everything, tracks.lengths), repeat, "Dropped exact repeats", notes)
+    if cut.kind == "routine" and not cut.staypoints:
+        return tracks
+    return _without(tracks, _rivals(tracks), SAME_TIME, notes)
+
+
+def _rivals(tracks: Trajectories) -> np.ndarray:
+    """Of several fixes at one instant, all but the one nearest to the fixes before and after."""
+    points, group = _tied(tracks)
+    rival = np.zeros(len(tracks.x), bool)
+    if len(points):
+        firsts = np.flatnonzero(np.diff(group, prepend=-1))
+        lasts = np.append(firsts[1:], len(points)) - 1
+        here = in_space(tracks.x[points], tracks.y[points], tracks.geographic)
+        owner, detour_m = tracks.owner[points], np.zeros(len(points))
+        for neighbour in (points[firsts][group] - 1, points[lasts][group] + 1):
+            exists = (neighbour >= tracks.offsets[owner]) & (neighbour < tracks.offsets[owner + 1])
+            near = np.where(exists, neighbour, points)
+            detour_m += np.linalg.norm(here - in_space(tracks.x[near], tracks.y[near], tracks.geographic), axis=1)
+        rival[points] = True
+        rival[points[np.lexsort((detour_m, group))[firsts]]] = False
+    return rival
+
+
+def intervals_s(tracks: Trajectories) -> np.ndarray:
+    steps = _steps_s(tracks)
+    return steps[steps > 0]
+
+
+def with_durations(tracks: Trajectories) -> Trajectories:
+    """A stay with no stated length lasts until the track's next visit."""
+    until_next_s = np.append(_steps_s(tracks), np.nan)[: len(tracks.x)]
+    stated = (tracks.duration_s >= 0) & (tracks.duration_s < _LAST_TIME_S)
+    return replace(tracks, duration_s=np.where(stated, tracks.duration_s, until_next_s))

@@ -1,0 +1,45 @@
+"""What dicts and live points share: which key holds what, and their values as arrays."""
+
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from hf_lmtad.corpus.cut import Cut
+from hf_lmtad.errors import InputError
+from hf_lmtad.reading.columns import LABELS, MARKS, VISIT_LABELS, choose_columns, find, has_position, listing
+from hf_lmtad.reading.reader import LABEL
+from hf_lmtad.reading.sequences import texts_of
+from hf_lmtad.reading.values import to_category
+
+
+def keys_for(names: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
+    """Field -> key. Positions are the fields x and y; "xy" is there too if the keys are named so."""
+    return _keys_for(names, cut.columns, cut.features, cut.kind)
+
+
+@lru_cache(maxsize=256)
+def _keys_for(
+    names: tuple[Any, ...], stored: tuple[tuple[str, str], ...], features: tuple[str, ...], kind: str
+) -> dict[str, Any]:
+    texts = [name for name in names if isinstance(name, str)]
+    chosen = choose_columns(texts, {"geometry": None}, dict(stored))
+    if not has_position(chosen) and (kind == "route" or chosen.keys().isdisjoint(VISIT_LABELS)):
+        needed = "lat and lon (or x and y)" if kind == "route" else "a place, venue_id or activity, or lat and lon"
+        raise InputError(f"a {kind} needs {needed}; this one has the keys {listing(texts) or 'none'}")
+    keys = {
+        LABEL + role if role in LABELS else {"lon": "x", "lat": "y"}.get(role, role): chosen[role] for role in chosen
+    }
+    keys |= {LABEL + name: key for name in features if (key := chosen.get(name) or find(name, texts))}
+    return keys | ({"xy": chosen["x"]} if "x" in chosen else {})
+
+
+def hidden_of(fields: Mapping[str, Sequence[Any]]) -> np.ndarray | None:
+    marked = [texts_of(fields[role], to_category) == value for role, value in MARKS.items() if role in fields]
+    return np.any(marked, axis=0) if marked else None
+
+
+def lacks_zone(cut: Cut) -> bool:
+    """Whether a time in UTC cannot be put on a local day."""
+    return cut.kind == "routine" and cut.timezone is None and cut.local_time != "offsets"

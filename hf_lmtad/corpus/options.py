@@ -1,0 +1,81 @@
+"""The options of `load_corpus`, checked."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from datetime import timedelta
+from typing import Any
+
+from hf_lmtad.corpus.positions import METRES, projection
+from hf_lmtad.errors import InputError
+from hf_lmtad.reading.times import DATE_ORDERS
+from hf_lmtad.reading.values import to_number
+from hf_lmtad.reading.zones import changes_of
+
+# A corpus has columns of these names, so a feature cannot.
+_RESERVED = ("trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row")
+_UNITS_S = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
+_UNITS_S |= {"d": 86_400, "day": 86_400}
+
+
+@dataclass(frozen=True)
+class Options:
+    """None leaves the choice to the data, or to the model that the data is read for."""
+
+    columns: Mapping[str, str | None]
+    features: Sequence[str]
+    kind: str | None = None
+    timezone: str | None = None
+    crs: str | None = None
+    date_order: str | None = None
+    day_start_hour: float | None = None
+    split_by: str | None = None
+    max_gap: float | None = None  # seconds
+    stop_duration: float | None = None  # seconds
+    stop_radius_m: float | None = None
+
+
+def parse_options(given: Mapping[str, Any]) -> Options:
+    known = [field.name for field in fields(Options)]
+    if unknown := [name for name in given if name not in known]:
+        raise InputError(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
+    values = {name: value for name, value in given.items() if value is not None}
+    features = values.get("features", ())
+    values["features"] = tuple(dict.fromkeys([features] if isinstance(features, str) else features))
+    values["columns"] = dict(values.get("columns", {}))
+    if taken := [name for name in values["features"] if name in (*_RESERVED, "duration_s", "utc_offset_s")]:
+        raise InputError(f"{taken[0]} cannot be a feature; name a further categorical column")
+    for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS)):
+        if values.get(name, choices[0]) not in choices:
+            raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
+    for name in values.keys() & {"max_gap", "stop_duration"}:
+        values[name] = _seconds(name, values[name])
+    for name in values.keys() & {"stop_radius_m", "day_start_hour"}:
+        values[name] = to_number(values[name])
+    if not 0 < values.get("stop_radius_m", 1) < math.inf:
+        raise InputError("stop_radius_m must be a positive number of metres")
+    if not 0 <= values.get("day_start_hour", 0) < 24:
+        raise InputError("day_start_hour must be at least 0 and below 24")
+    if "timezone" in values:
+        values["timezone"] = str(values["timezone"])
+        changes_of(values["timezone"])
+    if "crs" in values:
+        crs = f"EPSG:{values['crs']}" if str(values["crs"]).isdigit() else str(values["crs"])
+        values["crs"] = METRES if crs.lower() in (METRES, "meters") else crs
+        if values["crs"] != METRES:
+            projection(crs)
+    return Options(**values)
+
+
+def _seconds(name: str, value: Any) -> float:
+    """From seconds, a timedelta, or text such as "90s", "30min" and "2h". "never" is infinite."""
+    if isinstance(value, timedelta):
+        value = value.total_seconds()
+    text = str(value).strip().lower()
+    if text in ("never", "inf"):
+        return math.inf
+    match = re.fullmatch(r"(\d+\.?\d*) *([a-z]*?)s?", text)
+    if not match or match[2] not in _UNITS_S or not float(match[1]):
+        raise InputError(f"{name} must be a positive duration such as 90s, 30min or 2h, or never; not {value!r}")
+    return float(match[1]) * _UNITS_S[match[2]]

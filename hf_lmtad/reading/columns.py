@@ -1,0 +1,145 @@
+"""Which of the data's columns holds what."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+from hf_lmtad.errors import InputError
+
+# Spellings are compared in lower case with all but letters and digits removed. Each string is a rank:
+# a match in an earlier one wins, and two matches in the same one are a question for the user.
+SPELLINGS = {
+    "trajectory_id": (
+        "trajectoryid",
+        "trajectory trajid traj tid tripid trip trackid journeyid voyageid flightid rideid triplegid",
+    ),
+    "user_id": (
+        "userid",
+        "user uid personid agentid participantid vehicleid vehicle taxiid taxi cabid cab carid busid truckid bikeid"
+        " mmsi vesselid shipid icao24 aircraftid individuallocalidentifier individualid animalid objectid",
+        "deviceid device driverid driver person agent animal individual vessel ship taglocalidentifier tagid collarid",
+        "imo vesselname shipname callsign",
+    ),
+    "time": (
+        "time timestamp datetime basedatetime trackedat checkintime recordedat timeutc utctime timestamputc"
+        " datetimeutc utctimestamp",
+        "startedat arrivaltime arrival localtime",
+        "t ts epoch unixtime starttime",
+    ),
+    "date": ("date", "dateutc utcdate localdate"),
+    "end_time": ("finishedat leavingdatetime checkouttime departuretime endtime",),
+    "duration_s": ("durations durationseconds",),
+    "utc_offset_s": ("utcoffsets",),
+    "lat": ("lat latitude locationlat", "latdeg latitudedeg latitudedegrees gpslat gpslatitude decimallatitude lats"),
+    "lon": (
+        "lon lng long longitude locationlong",
+        "londeg longitudedeg longitudedegrees gpslon gpslng gpslongitude decimallongitude lons",
+    ),
+    "x": ("x", "easting utmeasting xm xcoord utmx"),
+    "y": ("y", "northing utmnorthing ym ycoord utmy"),
+    "polyline": ("polyline",),
+    "geometry": ("geometry", "geom wkt wkbgeometry thegeom"),
+    "place": ("place", "venuetype venuecategory placetype placecategory poicategory", "placename category purpose"),
+    "venue_id": ("venueid", "placeid locationid poiid venue"),
+    "activity": ("activity", "activitytype"),
+    "area": ("area functionalarea", "landuse"),
+    "mode": ("mode transportmode transportationmode travelmode",),
+    "visible": ("visible",),
+    "outlier": ("manuallymarkedoutlier",),
+    "computed_outlier": ("algorithmmarkedoutlier",),
+    "imported_outlier": ("importmarkedoutlier",),
+}
+IDS = ("trajectory_id", "user_id")
+LABELS = ("place", "venue_id", "activity", "area", "mode")
+VISIT_LABELS = ("place", "venue_id", "activity")
+# Movebank's marks, each with the value that hides a row.
+MARKS = {"visible": "false", "outlier": "true", "computed_outlier": "true", "imported_outlier": "true"}
+
+_POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"))
+_KNOWN = {word for ranks in SPELLINGS.values() for rank in ranks for word in rank.split()}
+_OTHER_TIME = re.compile(r"timestamp|datetime|(?<!travel)(?<!wait)(?<!dwell)(?<!elapsed)time(utc|ms|s)?$")
+
+
+@lru_cache(maxsize=4096)
+def spelling(name: str) -> str:
+    return re.sub(r"[\W_]", "", name.lower())
+
+
+def is_known(name: str) -> bool:
+    return spelling(name) in _KNOWN
+
+
+def holds_utc(name: str, movebank: bool) -> bool:
+    """Whether a time column's publisher defines it as UTC, although its values do not say so."""
+    word = spelling(name)
+    return "utc" in word or word == "basedatetime" or name == "# Timestamp" or (movebank and word == "timestamp")
+
+
+def find(name: str, names: Sequence[str]) -> str | None:
+    """The column that the user means by `name`."""
+    return name if name in names else next((other for other in names if spelling(other) == spelling(name)), None)
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
+
+
+def only(role: str, matches: Sequence[str]) -> str:
+    if len(matches) > 1:
+        raise InputError(f"any of {listing(matches)} could be {role}; choose with --column {role}={matches[0]}")
+    return matches[0]
+
+
+def choose_columns(
+    names: Sequence[str], given: Mapping[str, str | None], stored: Mapping[str, str], projected: bool = False
+) -> dict[str, str]:
+    """Role -> column. `given` choices must fit (an empty one leaves a role out); `stored` ones apply where they do."""
+    chosen = {}
+    for role, name in given.items():
+        if role not in SPELLINGS:
+            raise InputError(f"--column {role}=... names no known role; the roles are {', '.join(SPELLINGS)}")
+        if name:
+            chosen[role] = find(name, names) or _missing(name, names)
+    for role, name in stored.items():
+        if role not in given and (match := find(name, names)) and match not in chosen.values():
+            chosen[role] = match
+    preferred = set(chosen)
+    for role, ranks in SPELLINGS.items():
+        if role in chosen or role in given:
+            continue
+        free = [name for name in names if name not in chosen.values()]
+        for rank in ranks:
+            if matches := [name for name in free if spelling(name) in rank.split()]:
+                chosen[role] = role if role in matches else only(role, matches)
+                break
+    if "time" not in chosen and "time" not in given:
+        free = [name for name in names if name not in chosen.values()]
+        if matches := [name for name in free if _OTHER_TIME.search(spelling(name))]:
+            chosen["time"] = only("time", matches)
+        elif "date" in chosen:
+            chosen["time"] = chosen.pop("date")
+    if "time" not in chosen:
+        chosen.pop("date", None)
+    return _with_one_position(chosen, [set(given), {"x"} if projected else set(), preferred], names)
+
+
+def _with_one_position(chosen: dict[str, str], preferences: list[set[str]], names: Sequence[str]) -> dict[str, str]:
+    whole = [roles for roles in _POSITIONS if all(role in chosen for role in roles)]
+    if not whole and (half := next((role for role in ("lat", "lon", "x", "y") if role in chosen), None)):
+        other = {"lat": "lon", "lon": "lat", "x": "y", "y": "x"}[half]
+        raise InputError(f"no {other} column among {listing(names)}; name it with --column {other}=NAME")
+    best = min(whole, key=lambda roles: [wanted.isdisjoint(roles) for wanted in preferences], default=())
+    unused = {role for roles in _POSITIONS if roles != best for role in roles}
+    return {role: name for role, name in chosen.items() if role not in unused}
+
+
+def has_position(chosen: Mapping[str, str]) -> bool:
+    return any(roles[0] in chosen for roles in _POSITIONS)
+
+
+def _missing(name: str, names: Sequence[str]) -> str:
+    raise InputError(f"no column {name!r}; the columns are {listing(names)}")
+
+
+def require(name: str, names: Sequence[str]) -> str:
+    return find(name, names) or _missing(name, names)

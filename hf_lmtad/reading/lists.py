@@ -1,0 +1,77 @@
+"""Rows that each hold a whole trajectory, as lists, a POLYLINE or a line geometry -> one value for each point."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hf_lmtad.errors import InputError
+from hf_lmtad.reading.gis import coordinates_of
+from hf_lmtad.reading.values import is_text, plain
+
+POLYLINE_STEP_S = 15
+
+
+def first_value(column: pa.Array) -> object:
+    known = column.drop_null()
+    return known[0].as_py() if len(known) else None
+
+
+def _is_list(column: pa.Array) -> bool:
+    return isinstance(column, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray)
+
+
+def holds_lists(column: pa.Array) -> bool:
+    """Text counts if it is written as a list, as in JSON or in a CSV file saved from lists."""
+    value = first_value(column) if is_text(column) else None
+    return _is_list(column) or (isinstance(value, str) and value.lstrip().startswith("["))
+
+
+def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, np.ndarray]:
+    """Every value, and how many each row has."""
+    if not _is_list(column):
+        column = pc.utf8_trim_whitespace(column.cast(pa.large_string()))
+        cut_off = pc.and_(pc.starts_with(column, "["), pc.invert(pc.ends_with(column, "]")))
+        if (row := pc.index(cut_off, True).as_py()) >= 0:
+            raise InputError(f"the list in {name}, data row {first_row + row + 1}, is cut off; export the data again")
+        inner = pc.ascii_trim(column, "[] ")
+        column = pc.split_pattern(pc.if_else(pc.is_in(inner, pa.array(["", "NA"])), None, inner), ",")
+        values = pc.ascii_trim(column.flatten(), "[] \"'\r\n\t")
+        values = pc.if_else(pc.equal(values, "null"), None, values)
+        return values, pc.list_value_length(column).fill_null(0).to_numpy()
+    values, lengths = plain(column.flatten()), pc.list_value_length(column).fill_null(0).to_numpy()
+    if name == "polyline" and _is_list(values):
+        values, lengths = values.flatten(), lengths * 2
+    if pa.types.is_nested(values.type):
+        raise InputError(f"{name} holds lists of lists; give one value for each point")
+    return values, lengths
+
+
+def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.Array], np.ndarray | None]:
+    """Columns with a value for each point, and each row's number of points if rows hold lists.
+
+    A row of no points gets one of nulls, so that its trajectory is still seen.
+    """
+    columns = dict(columns)
+    if "geometry" in columns:
+        columns["x"], columns["y"] = coordinates_of(columns.pop("geometry"))
+    flat = {}
+    if "polyline" in columns:
+        values, lengths = _flattened(columns.pop("polyline"), "polyline", first_row)
+        if (odd := np.flatnonzero(lengths % 2)).size or len(values) != lengths.sum():
+            raise InputError(f"POLYLINE must list [lon, lat] pairs; see data row {first_row + odd[:1].sum() + 1}")
+        flat = {"lon": (values[0::2], lengths // 2), "lat": (values[1::2], lengths // 2)}
+    elif not any(
+        _is_list(column) or (role in ("lat", "x", "time") and holds_lists(column)) for role, column in columns.items()
+    ):
+        return columns, None
+    flat |= {role: _flattened(column, role, first_row) for role, column in columns.items() if holds_lists(column)}
+    leader, (_, lengths) = next(iter(flat.items()))
+    for role, (_, other) in flat.items():
+        if (unequal := np.flatnonzero(other != lengths)).size:
+            raise InputError(f"the lists {leader} and {role} differ in length at data row {first_row + unequal[0] + 1}")
+    slots = np.maximum(lengths, 1)
+    real = (lengths > 0).repeat(slots)
+    points = pa.array(real.cumsum() - 1, mask=~real)
+    rows = np.arange(len(lengths)).repeat(slots)
+    repeated = {role: column.take(rows) for role, column in columns.items() if role not in flat}
+    return repeated | {role: values.take(points) for role, (values, _) in flat.items()}, lengths
