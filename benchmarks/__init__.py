@@ -1,0 +1,1 @@
+"""Comparisons and timings. Run one from the repository's root: python -m benchmarks.NAME --help"""
