@@ -50,6 +50,10 @@ def main() -> None:
         )
     ]
     figures = pd.DataFrame(rows).sort_values("agent", key=lambda agent: agent.str.zfill(12), kind="stable")
+    if figures["pr_auc"].isna().all():
+        raise InputError(
+            f"no outlier has both normal and anomalous days; the data must span over {ANOMALOUS_DAYS} days"
+        )
     print_by_agent("Table 1: methods", figures[figures["method"].isin(METHODS)])
     by_field = figures.assign(method=figures["method"].map(REPRESENTATIONS)).dropna(subset="method")
     print_by_agent("Table 3: what the paper recipe predicts", by_field)

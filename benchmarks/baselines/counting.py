@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.baselines.tokens import END, Sequences
+from benchmarks.baselines.tokens import END, WEEKDAYS, Sequences
 from hf_lmtad.corpus.trajectories import ranges
 
 RAREST = 3
@@ -63,7 +63,7 @@ class UserCounts:
 
 
 class MarkovChain:
-    """Mean surprisal of each token given the one before. A routine's user has a chain smoothed towards everyone's."""
+    """Mean surprisal of each token given the one before and, in a routine, the user and the weekday."""
 
     def __init__(self, training: Sequences, size: int) -> None:
         self.size, self.shares = size, shares(training.tokens, size)
@@ -82,4 +82,5 @@ class MarkovChain:
     def _contexts(self, sequences: Sequences) -> list[np.ndarray]:
         previous = np.roll(sequences.tokens, 1)
         previous[sequences.starts[sequences.lengths > 0]] = END
-        return [previous, sequences.user[sequences.owner] * self.size + previous]
+        own = sequences.user[sequences.owner] * self.size + previous
+        return [previous, own, own * WEEKDAYS + sequences.weekday[sequences.owner]]

@@ -11,7 +11,7 @@ from benchmarks.baselines.tokens import END, Vocabulary
 from benchmarks.baselines.training import Budget, train_autoencoder
 from hf_lmtad.corpus import cut_of, to_trajectories
 
-MODELS = {"gm-vsae": GMVSAE, "vsae": VSAE, "sae": SAE, "markov": MarkovChain, "counts": CellCounts}
+MODELS: dict[str, type] = {"gm-vsae": GMVSAE, "vsae": VSAE, "sae": SAE, "markov": MarkovChain, "counts": CellCounts}
 ROUTE_CELL_M, ROUTINE_CELL_M = 100, 500
 HELD_OUT_SHARE = 0.1
 ALERT_RATE = 0.01

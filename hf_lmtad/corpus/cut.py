@@ -13,7 +13,7 @@ _SPLIT_RULES = ("split_by", "max_gap_s", "stop_duration_s", "stop_radius_m")
 @dataclass(frozen=True)
 class Cut:
     kind: str = "route"  # or "routine"
-    columns: tuple[tuple[str, str], ...] = ()  # (role, the data's name for it)
+    columns: tuple[tuple[str, str], ...] = ()  # (role, the data's name for it, or "" if the user left it out)
     features: tuple[str, ...] = ()
 
     geographic: bool = True  # else plain metres
@@ -57,7 +57,8 @@ class Cut:
         compared = ["kind"]
         if self.kind == "routine":
             compared += ["day_start_hour"]
-            compared += ["timezone"] if self.timezone and model.timezone else []
+            by_zone = all(cut.timezone and cut.local_time != "offsets" for cut in (self, model))
+            compared += ["timezone"] if by_zone else []
             compared += _SPLIT_RULES if self.staypoints and model.staypoints else []
         elif self.own_ids == model.own_ids:
             compared += _SPLIT_RULES

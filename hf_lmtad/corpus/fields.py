@@ -1,6 +1,7 @@
 """What dicts and live points share: which key holds what, and their values as arrays."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -8,8 +9,18 @@ import numpy as np
 
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import LABELS, MARKS, VISIT_LABELS, choose_columns, find, has_position, listing
-from hf_lmtad.reading.reader import LABEL
+from hf_lmtad.reading.columns import (
+    IDS,
+    LABELS,
+    MARKS,
+    SPELLINGS,
+    VISIT_LABELS,
+    choose_columns,
+    find,
+    has_position,
+    listing,
+)
+from hf_lmtad.reading.planning import LABEL
 from hf_lmtad.reading.sequences import texts_of
 from hf_lmtad.reading.values import to_category
 
@@ -24,7 +35,7 @@ def _keys_for(
     names: tuple[Any, ...], stored: tuple[tuple[str, str], ...], features: tuple[str, ...], kind: str
 ) -> dict[str, Any]:
     texts = [name for name in names if isinstance(name, str)]
-    chosen = choose_columns(texts, {"geometry": None}, dict(stored))
+    chosen = choose_columns(texts, {"geometry": None}, {role: name for role, name in stored if role not in texts})
     if not has_position(chosen) and (kind == "route" or chosen.keys().isdisjoint(VISIT_LABELS)):
         needed = "lat and lon (or x and y)" if kind == "route" else "a place, venue_id or activity, or lat and lon"
         raise InputError(f"a {kind} needs {needed}; this one has the keys {listing(texts) or 'none'}")
@@ -33,6 +44,14 @@ def _keys_for(
     }
     keys |= {LABEL + name: key for name in features if (key := chosen.get(name) or find(name, texts))}
     return keys | ({"xy": chosen["x"]} if "x" in chosen else {})
+
+
+def id_keys_for(names: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
+    """For a point whose other keys make no sense."""
+    texts = [name for name in names if isinstance(name, str)]
+    with suppress(InputError):
+        return choose_columns(texts, {role: None for role in SPELLINGS if role not in IDS}, dict(cut.columns))
+    return {}
 
 
 def hidden_of(fields: Mapping[str, Sequence[Any]]) -> np.ndarray | None:

@@ -17,7 +17,7 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import VISIT_LABELS, has_position, spelling
 from hf_lmtad.reading.reader import Batch, Reader
 from hf_lmtad.reading.times import DAY_S
-from hf_lmtad.reading.zones import offsets_at, zone_at
+from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
 
 MINUTE_S, HOUR_S = 60.0, 3600.0
 # Fitted limits are rounded to these, so that two files from one source are cut alike.
@@ -76,7 +76,8 @@ def fit_positions(cut: Cut, sample: Batch, reader: Reader, options: Options, lik
 
 
 def _require_unswapped(centre: tuple[float, float], usual: tuple[float, float]) -> None:
-    there, here, swapped = in_space(*np.array([usual, centre, centre[::-1]]).T, geographic=True)
+    lon, lat = np.array([usual, centre, centre[::-1]]).T
+    there, here, swapped = in_space(lon, lat, geographic=True)
     if np.linalg.norm(swapped - there) < min(200_000, np.linalg.norm(here - there) / 10):
         raise InputError(
             f"latitude and longitude look swapped: the data lies at lat {centre[1]:.2f}, lon {centre[0]:.2f}, the"
@@ -89,7 +90,7 @@ def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut |
     located = has_position(reader.chosen)
     labelled = any(tracks.labels[name].astype(bool).any() for name in VISIT_LABELS if name in tracks.labels)
     steps_s = intervals_s(tracks)
-    low_s, high_s = np.quantile(steps_s, [0.25, 0.75]) if len(steps_s) else (0, math.inf)
+    low_s, usual_s, high_s = np.quantile(steps_s, [0.25, 0.5, 0.75]) if len(steps_s) else [math.inf] * 3
     timed = not np.isnan(tracks.time_s).all()
     sparse = not located or (high_s >= _SPARSE_S if timed else "venue_id" in tracks.labels)
     kind = options.kind or (like.kind if like else "routine" if labelled and sparse else "route")
@@ -99,8 +100,13 @@ def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut |
         return kind, False
     if options.stop_duration or options.stop_radius_m:
         return kind, True
-    on_a_timer = not labelled and high_s < 1.5 * low_s and high_s < 6 * HOUR_S
-    return kind, like.staypoints if like else bool(not sparse or on_a_timer)
+    if like:
+        return kind, like.staypoints
+    if labelled:  # in raw fixes, a place lasts for many rows
+        named = [tracks.labels[name] for name in ("place", "venue_id") if name in tracks.labels]
+        return kind, not sparse and not any(np.mean(values[1:] != values[:-1]) > 0.5 for values in named)
+    on_a_timer = usual_s < min(1.2 * low_s, 6 * HOUR_S)
+    return kind, bool(not sparse or on_a_timer)
 
 
 def fit_zone(cut: Cut, tracks: Trajectories, stated_s: np.ndarray, reader: Reader, options: Options) -> Cut:
@@ -114,7 +120,7 @@ def fit_zone(cut: Cut, tracks: Trajectories, stated_s: np.ndarray, reader: Reade
     in_utc = not (np.abs(stated_s) > 0).any() and (cut.naive_is_utc or bool((stated_s == 0).any()))
     located = np.flatnonzero(~np.isnan(tracks.x + tracks.time_s)) if cut.geographic else np.arange(0)
     points = located[:: max(1, len(located) // 100)]
-    zones = Counter(zone for i in points if (zone := zone_at(tracks.x[i], tracks.y[i])))
+    zones = Counter(filter(None, (zone_at(tracks.x[i], tracks.y[i]) for i in points)))
     zone = min(zones, key=lambda name: (-zones[name], name), default=None)
     needed = in_utc and cut.kind == "routine"
     if zone is None:
@@ -131,6 +137,10 @@ def fit_zone(cut: Cut, tracks: Trajectories, stated_s: np.ndarray, reader: Reade
                 f"times are in UTC and the places lie in several zones ({zone}, {others[0]}); write the times with"
                 " their local offsets, or choose one zone with --timezone"
             )
+    elif np.setdiff1d(stated_s[np.abs(stated_s) > 0], changes_of(zone)[1]).size:
+        reader.notes.say(
+            f"Took local time from the stated offsets, which are not those of {zone}; else pass --timezone"
+        )
     if in_utc:
         reader.notes.say(f"Times are in UTC; took local time from the zone at the positions, {zone}")
     return replace(cut, timezone=zone, local_time="zone" if in_utc else "offsets")

@@ -24,12 +24,12 @@ from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import LABELS
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.reader import LABEL, Batch, Reader
+from hf_lmtad.reading.planning import LABEL, Wishes
+from hf_lmtad.reading.reader import Batch, Reader
 from hf_lmtad.reading.sources import open_tables
 
 logger = logging.getLogger(__name__)
 
-MAX_TRACK_POINTS = 10_000_000
 _SAMPLE_POINTS = 100_000
 
 
@@ -49,7 +49,7 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
         _require_as_asked(storage.cut_of(data), parsed, like)
         return data
     reader = _reader(parsed, like)
-    named = [*filter(None, parsed.columns.values()), *reader.stored.values()]
+    named = [*filter(None, parsed.columns.values()), *filter(None, reader.wishes.stored.values())]
     census = Census()
     with closing(Spool()) as spool:
         for batch in reader.batches(open_tables(data, named)):
@@ -64,12 +64,12 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
     lines = reader.notes.lines()
     points = int(table["n_points"].to_numpy().sum())
     if not points and like is None:
-        raise InputError(f"the data has no usable points ({'; '.join(line for line in lines if 'Dropped' in line)})")
+        raise InputError(f"the data has no usable points ({'; '.join(line for line in lines if 'first at' in line)})")
     if tracks.user_id[0] is None and not cut.own_ids and reader.notes.total(SAME_TIME) > max(2, points / 4):
         raise InputError(
             "many points share a time, so several tracks seem mixed; name the id with --column user_id=NAME"
         )
-    lines.append(f"Read {reader.rows:,} rows into {len(table):,} trajectories of {points:,} points")
+    lines.append(f"Rows read: {reader.rows:,}; trajectories: {len(table):,}; points: {points:,}")
     for line in lines:
         logger.info(line)
     return storage.as_corpus(table, cut, lines)
@@ -89,13 +89,16 @@ def _require_as_asked(cut: Cut, options: Options, like: Cut | None) -> None:
 
 def _reader(options: Options, like: Cut | None) -> Reader:
     model = like or Cut()
-    return Reader(
-        Notes(),
-        given=options.columns,
+    wishes = Wishes(
+        given={role: name for role, name in model.columns if not name} | dict(options.columns),
         stored=dict(model.columns),
         required=[*options.features, *filter(None, [options.split_by])],
         optional=[*model.features, *filter(None, [model.split_by])],
         prefer_xy=options.crs is not None,
+    )
+    return Reader(
+        Notes(),
+        wishes,
         date_order=options.date_order,
         usual_date_order=model.date_order,
         serial_dates=model.serial_dates,
@@ -107,15 +110,10 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     trip, user = reader.track_ids()
     own_ids = bool(trip.astype(bool).any())
     tracks = order_tracks(trip, user, census, own_ids, routine=False)
-    if tracks.sizes.max() > MAX_TRACK_POINTS:
-        raise InputError(
-            f"one id has {tracks.sizes.max():,} points and the limit is {MAX_TRACK_POINTS:,};"
-            " name a finer id with --column trajectory_id=NAME, or read shorter periods"
-        )
     model = like or Cut()
     cut = replace(
         model,
-        columns=tuple(sorted(reader.chosen.items())),
+        columns=tuple(sorted((dict.fromkeys(reader.wishes.given, "") | reader.chosen).items())),
         features=tuple(dict.fromkeys([*model.features, *options.features])),
         centre=None,
         naive_is_utc=reader.naive_is_utc,
@@ -175,6 +173,9 @@ def _trajectories(
             lacking = "trajectory_id" if cut.own_ids else "user_id"
             notes.count(f"Dropped points with no {lacking}", batch["row"][tracks.rank[batch["track"]] < 0])
     for span, batch in in_chunks(spool, tracks.rank, tracks.sizes):
+        if "placeholder" in batch:
+            notes.count("Rows with an empty list of points", batch["row"][batch["placeholder"]])
+            batch = select(batch, ~batch["placeholder"])
         raw = _assemble(batch, tracks, span, reader, cut)
         note_repeated_hour(raw.time_s, raw.utc_offset_s, raw.row, cut, notes)
         if census.offsets_stated and not cut.naive_is_utc:

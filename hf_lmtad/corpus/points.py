@@ -12,10 +12,10 @@ import pyarrow as pa
 from hf_lmtad.corpus.cleaning import usable
 from hf_lmtad.corpus.clock import gives_instants, local_times
 from hf_lmtad.corpus.cut import Cut
-from hf_lmtad.corpus.fields import hidden_of, keys_for, lacks_zone
+from hf_lmtad.corpus.fields import hidden_of, id_keys_for, keys_for, lacks_zone
 from hf_lmtad.corpus.positions import locate, unproject
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.reader import LABEL
+from hf_lmtad.reading.planning import LABEL
 from hf_lmtad.reading.sequences import SEQUENCES, numbers_of, texts_of, times_of
 from hf_lmtad.reading.times import restate_offsets
 from hf_lmtad.reading.values import to_category, to_text
@@ -67,6 +67,8 @@ def parse_points(points: Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.Da
         valid &= ~hidden
     trajectory_id = texts_of(fields["trajectory_id"], to_text) if "trajectory_id" in fields else np.empty(size, object)
     user_id = texts_of(fields["user_id"], to_text) if "user_id" in fields else np.empty(size, object)
+    if cut.kind == "routine":  # a visit needs a day
+        valid &= ~np.isnan(time_s) | trajectory_id.astype(bool)
     return Points(trajectory_id, user_id, x, y, time_s, offset_s, labels, valid, cut.geographic, instants)
 
 
@@ -98,4 +100,4 @@ def _columns(points: Any, cut: Cut) -> tuple[dict[str, Any], bool | np.ndarray, 
 def _keys_of_point(shape: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
     with suppress(InputError):
         return keys_for(shape, cut)
-    return {}
+    return id_keys_for(shape, cut)

@@ -19,7 +19,7 @@ from hf_lmtad.corpus.trips import NO_ID, as_datetimes, first_values, with_trip_s
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import IDS, MARKS
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
-from hf_lmtad.reading.reader import LABEL
+from hf_lmtad.reading.planning import LABEL
 from hf_lmtad.reading.sequences import SEQUENCES, numbers_of, texts_of, times_of
 from hf_lmtad.reading.times import restate_offsets, settle_date_order
 from hf_lmtad.reading.values import objects, to_category, to_text
@@ -163,7 +163,7 @@ def _as_days(
     tracks: Trajectories, records: Sequence[Mapping[str, Any]], parsed: list[Fields], cut: Cut
 ) -> Trajectories:
     local_s = first_values(tracks, tracks.time_s + tracks.utc_offset_s)
-    for i in np.flatnonzero(np.isnan(local_s)):  # an empty day has only its date
+    for i in np.flatnonzero(np.isnan(local_s)).tolist():  # an empty day has only its date
         start_s, stated_s = times_of([records[i].get("start_time")], cut.date_order, cut.serial_dates)
         local_s[i] = start_s[0] + np.nan_to_num(stated_s[0])
         local_s[i] += cut.day_start_hour * 3600 - local_s[i] % 86_400

@@ -8,8 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.corpus.trips import NO_ID
+from hf_lmtad.errors import InputError
 from hf_lmtad.reading.reader import Batch
 from hf_lmtad.reading.values import objects
+
+MAX_TRACK_POINTS = 10_000_000
 
 
 class Census:
@@ -24,6 +27,11 @@ class Census:
         counts = np.bincount(batch["track"], minlength=len(self.sizes))
         new = len(counts) - len(self.sizes)
         self.sizes = counts + np.pad(self.sizes, (0, new))
+        if self.sizes.max() > MAX_TRACK_POINTS:
+            raise InputError(
+                f"one id has over {MAX_TRACK_POINTS:,} points, which is the limit;"
+                " name a finer id with --column trajectory_id=NAME, or read shorter periods"
+            )
         self.first_s = np.pad(self.first_s, (0, new), constant_values=np.inf)
         if "time_s" in batch:
             timed = np.isfinite(batch["time_s"])

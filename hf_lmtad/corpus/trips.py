@@ -43,7 +43,8 @@ def cut_trips(tracks: Trajectories, cut: Cut) -> Trajectories:
     elif cut.max_gap_s:
         starts[1:] |= np.diff(tracks.time_s) > cut.max_gap_s
     firsts = np.flatnonzero(starts)
-    empty = np.flatnonzero(tracks.lengths == 0)
+    # A trip that the data names keeps its row even with no points.
+    empty = np.flatnonzero((tracks.lengths == 0) & cut.own_ids)
     track = np.append(tracks.owner[firsts], empty)
     order = np.argsort(track, kind="stable")
     track, firsts = track[order], np.append(firsts, tracks.offsets[empty])[order]

@@ -14,13 +14,13 @@ from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import SPELLINGS, find, listing, spelling
 from hf_lmtad.reading.sources import open_tables
-from hf_lmtad.reading.tables import BATCH_ROWS
 from hf_lmtad.reading.values import to_category, to_text
 
 NORMAL, ANOMALY = "normal", "anomaly"
 _WORDS = dict.fromkeys(("normal", "0", "false", "no", "n", "ok", "none", "inlier"), NORMAL)
 _WORDS |= dict.fromkeys(("1", "true", "yes", "y"), ANOMALY)
 _VERDICT_COLUMNS, _KIND_COLUMNS = ("anomalous", "is_anomaly", "anomaly", "outlier"), ("label", "kind")
+_BATCH_ROWS = 100_000
 
 
 def names_a_column(labels: Any) -> bool:
@@ -59,8 +59,8 @@ def from_table(corpus: Dataset, labels: Any) -> tuple[pd.DataFrame, int]:
     elif (user := _column(table, "user_id")) and (date := _column(table, "date")):
         if cut_of(corpus).kind != "routine":
             raise InputError("labels by user and date fit days, not routes; give each route's trajectory_id")
-        given.index = pd.Index(_day_keys(table[user].map(to_text), table[date], strict=True))
-        keys = _day_keys(own["user_id"], own["start_time"], strict=False)
+        given.index = pd.Index(_day_keys(table[user].map(to_text), _dates(table[date])))
+        keys = _day_keys(own["user_id"], own["start_time"])
     else:
         raise InputError(f"labels need a trajectory_id, or a user_id and a date; these have {listing(list(table))}")
 
@@ -84,7 +84,7 @@ def changed_positions(lengths: np.ndarray, is_changed: np.ndarray) -> list[np.nd
 
 def _read(labels: Any) -> pd.DataFrame:
     tables = open_tables(labels, [*_VERDICT_COLUMNS, *_KIND_COLUMNS])
-    batches = [batch.to_pandas() for table in tables for batch in table.batches(table.columns, BATCH_ROWS)]
+    batches = [batch.to_pandas() for table in tables for batch in table.batches(table.columns, _BATCH_ROWS)]
     if not batches:
         raise InputError("the labels have no rows")
     return pd.concat(batches, ignore_index=True)
@@ -115,13 +115,19 @@ def _given(table: pd.DataFrame) -> pd.DataFrame:
 
 def _kinds(values: pd.Series) -> pd.Series:
     texts = {value: to_category(value) for value in values.dropna().unique()}
+    if {"1", "-1"} <= {text and text.removesuffix(".0") for text in texts.values()}:
+        raise InputError("the labels hold both 1 and -1; mark anomalies with 1 and normal trajectories with 0")
     return values.map({value: text and _WORDS.get(text.lower(), text) for value, text in texts.items()}).astype("str")
 
 
-def _day_keys(users: pd.Series, dates: pd.Series, strict: bool) -> pd.Series:
+def _dates(dates: pd.Series) -> pd.Series:
     days = pd.to_datetime(dates.astype("str").str[:10], format="%Y-%m-%d", errors="coerce")
-    if strict and days.isna().any():
+    if days.isna().any():
         raise InputError(f"the labels have the date {dates[days.isna()].iloc[0]!r}; write dates as YYYY-MM-DD")
+    return days
+
+
+def _day_keys(users: pd.Series, days: pd.Series) -> pd.Series:
     return users.astype("str") + "/" + days.dt.strftime("%Y-%m-%d")
 
 

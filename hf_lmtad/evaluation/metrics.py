@@ -45,7 +45,7 @@ def measure(
 
     weight = bootstrap_weights(anomalous, counts, anomalies_per_normal, np.random.default_rng(seed))
     figures = (*ranking_figures(rank, anomalous, weight), *_flag_figures(anomalous, flagged, located, weight))
-    result = {}
+    result: dict[str, float] = {}
     for name, values in zip(FIGURES, figures, strict=True):
         low, high = interval(values[1:])
         result |= {name: float(values[0]), f"{name}_low": low, f"{name}_high": high}

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.trajectories import Trajectories, ranges
 from hf_lmtad.evaluation.injected import Injected, choose, holds_for_all, refilled, sample
+from hf_lmtad.reading.columns import VISIT_LABELS
 
 DAY_S = 86_400
 SHIFT_S = 4 * 3600
@@ -41,7 +42,7 @@ def _other_person(days: Trajectories, day_start_hour: float, rng: np.random.Gene
 
 def _strange_place(days: Trajectories, rng: np.random.Generator) -> Injected:
     """One visit goes, at its usual time, to a place that the data has for other users only."""
-    named = {name: days.labels[name] for name in ("place", "venue_id", "activity") if name in days.labels}
+    named: dict[str, np.ndarray] = {name: days.labels[name] for name in VISIT_LABELS if name in days.labels}
     visits = pd.DataFrame(named or {"x": days.x, "y": days.y})
     place = visits.groupby(list(visits), dropna=False).ngroup().to_numpy()
     user = pd.factorize(days.user_id)[0] * len(place)

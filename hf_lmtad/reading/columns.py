@@ -11,7 +11,7 @@ from hf_lmtad.errors import InputError
 SPELLINGS = {
     "trajectory_id": (
         "trajectoryid",
-        "trajectory trajid traj tid tripid trip trackid journeyid voyageid flightid rideid triplegid",
+        "trajectory trajid traj tid tripid trip trackid journeyid voyageid flightid rideid",
     ),
     "user_id": (
         "userid",
@@ -54,9 +54,11 @@ LABELS = ("place", "venue_id", "activity", "area", "mode")
 VISIT_LABELS = ("place", "venue_id", "activity")
 # Movebank's marks, each with the value that hides a row.
 MARKS = {"visible": "false", "outlier": "true", "computed_outlier": "true", "imported_outlier": "true"}
+DANISH_TIME = "# Timestamp"  # Danish AIS: day first, in UTC
 
 _POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"))
 _KNOWN = {word for ranks in SPELLINGS.values() for rank in ranks for word in rank.split()}
+_OTHER_ID = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
 _OTHER_TIME = re.compile(r"timestamp|datetime|(?<!travel)(?<!wait)(?<!dwell)(?<!elapsed)time(utc|ms|s)?$")
 
 
@@ -69,10 +71,15 @@ def is_known(name: str) -> bool:
     return spelling(name) in _KNOWN
 
 
+def looks_like_id(name: str) -> bool:
+    """Such as id, BoatID or tracker_id, but not valid or grid."""
+    return _OTHER_ID.search(name.strip()) is not None
+
+
 def holds_utc(name: str, movebank: bool) -> bool:
     """Whether a time column's publisher defines it as UTC, although its values do not say so."""
     word = spelling(name)
-    return "utc" in word or word == "basedatetime" or name == "# Timestamp" or (movebank and word == "timestamp")
+    return "utc" in word or word == "basedatetime" or name == DANISH_TIME or (movebank and word == "timestamp")
 
 
 def find(name: str, names: Sequence[str]) -> str | None:
@@ -101,7 +108,7 @@ def choose_columns(
         if name:
             chosen[role] = find(name, names) or _missing(name, names)
     for role, name in stored.items():
-        if role not in given and (match := find(name, names)) and match not in chosen.values():
+        if role not in given and name and (match := find(name, names)) and match not in chosen.values():
             chosen[role] = match
     preferred = set(chosen)
     for role, ranks in SPELLINGS.items():
@@ -110,7 +117,7 @@ def choose_columns(
         free = [name for name in names if name not in chosen.values()]
         for rank in ranks:
             if matches := [name for name in free if spelling(name) in rank.split()]:
-                chosen[role] = role if role in matches else only(role, matches)
+                chosen[role] = only(role, matches)
                 break
     if "time" not in chosen and "time" not in given:
         free = [name for name in names if name not in chosen.values()]

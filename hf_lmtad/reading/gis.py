@@ -1,7 +1,9 @@
 """What GDAL reads: GPX, GeoJSON, GeoPackage, shapefiles and spreadsheets. It comes with the `gis` extra."""
 
 import importlib
+import re
 import warnings
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,7 +37,7 @@ def _gdal(path: Path) -> Iterator[tuple[Any, str]]:
         raise InputError(f"cannot read {path}: {str(error).splitlines()[0][:200]}") from None
 
 
-def from_gpx(path: Path) -> Table:
+def from_gpx(path: Path, name: str) -> Table:
     """Each track is a trajectory; a file without tracks gives its routes."""
     with _gdal(path) as (pyogrio, source):
         for kind in ("track", "route"):
@@ -43,7 +45,7 @@ def from_gpx(path: Path) -> Table:
             if len(points):
                 break
     numbers = points[f"{kind}_fid"]
-    ids = pa.repeat(path.stem, len(points))
+    ids = pa.repeat(name, len(points))
     if len(pc.unique(numbers)) > 1:
         ids = pc.binary_join_element_wise(ids, pc.add(numbers, 1).cast(pa.string()), "#")
     table = pa.table({"trajectory_id": ids, "time": points["time"], "geometry": points["wkb_geometry"]})
@@ -70,9 +72,15 @@ def from_spreadsheet(path: Path, named: Sequence[str]) -> Table:
     with _gdal(path) as (pyogrio, source):
         for name, _ in pyogrio.list_layers(source):
             _, sheet = pyogrio.read_arrow(source, layer=name, HEADERS="DISABLE", FIELD_TYPES="STRING")
-            for skip, row in enumerate(sheet[:HEADER_SEARCH_ROWS].to_pylist()):
-                header = [str(cell or "").strip() for cell in row.values()]
-                found.append((header_score(header, named), name, sheet[skip + 1 :].rename_columns(header)))
+            # After the first sheet, GDAL takes a header for the column names although told not to.
+            rows = [sheet.column_names, *(row.values() for row in sheet[:HEADER_SEARCH_ROWS].to_pylist())]
+            for skip, row in enumerate(rows):
+                header = [str(cell or "").strip() for cell in row]
+                found.append((header_score(header, named), name, sheet[skip:].rename_columns(header)))
+    if path.suffix.lower() == ".xlsx":
+        with zipfile.ZipFile(path) as workbook, workbook.open("xl/workbook.xml") as settings:
+            if re.search(rb'date1904="(1|true)"', settings.read(100_000)):  # GDAL would be four years out
+                raise InputError(f"{path} uses the 1904 date system; save it as CSV")
     if not found:
         raise InputError(f"{path} is empty")
     score, _, table = max(found, key=lambda candidate: candidate[0])

@@ -1,12 +1,14 @@
 """Rows that each hold a whole trajectory, as lists, a POLYLINE or a line geometry -> one value for each point."""
 
+import json
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.gis import coordinates_of
-from hf_lmtad.reading.values import is_text, plain
+from hf_lmtad.reading.values import is_text, plain, to_text
 
 POLYLINE_STEP_S = 15
 
@@ -33,6 +35,8 @@ def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, n
         cut_off = pc.and_(pc.starts_with(column, "["), pc.invert(pc.ends_with(column, "]")))
         if (row := pc.index(cut_off, True).as_py()) >= 0:
             raise InputError(f"the list in {name}, data row {first_row + row + 1}, is cut off; export the data again")
+        if pc.any(pc.starts_with(column, '["')).as_py():  # quoted text may hold commas
+            return _flattened(_from_json(column, name), name, first_row)
         inner = pc.ascii_trim(column, "[] ")
         column = pc.split_pattern(pc.if_else(pc.is_in(inner, pa.array(["", "NA"])), None, inner), ",")
         values = pc.ascii_trim(column.flatten(), "[] \"'\r\n\t")
@@ -44,6 +48,14 @@ def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, n
     if pa.types.is_nested(values.type):
         raise InputError(f"{name} holds lists of lists; give one value for each point")
     return values, lengths
+
+
+def _from_json(column: pa.Array, name: str) -> pa.Array:
+    try:
+        lists = [[to_text(value) for value in json.loads(text or "[]")] for text in column.to_pylist()]
+    except (ValueError, TypeError, RecursionError):
+        raise InputError(f"{name} holds lists that are not valid JSON; give one point to a row") from None
+    return pa.array(lists, pa.large_list(pa.large_string()))
 
 
 def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.Array], np.ndarray | None]:

@@ -1,7 +1,8 @@
 """Tables -> batches of points as numbers, with what was learnt about the columns on the way."""
 
+import logging
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -11,15 +12,16 @@ import pyarrow.compute as pc
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import columns as names
 from hf_lmtad.reading import times
-from hf_lmtad.reading.lists import POLYLINE_STEP_S, first_value, holds_lists, spread
+from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.tables import BATCH_ROWS, Table
-from hf_lmtad.reading.values import Codes, is_text, map_distinct, numbers, plain, to_category, to_text
+from hf_lmtad.reading.planning import LABEL, PEEK_ROWS, Plan, Wishes, plan_for, unsettled_dates
+from hf_lmtad.reading.tables import Table
+from hf_lmtad.reading.values import Codes, map_distinct, numbers, plain, to_category, to_text
+
+logger = logging.getLogger(__name__)
 
 Batch = dict[str, np.ndarray]
-LABEL = "label:"  # prefix of a batch's label codes
-_LIST_BATCH_ROWS = 5_000
-_PEEK_ROWS = 2_048
+_PROGRESS_ROWS = 5_000_000
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 
 
@@ -35,11 +37,7 @@ class Reader:
     """Yields row, track (a code for the pair of ids) and whichever of x, y, time_s, ... the data has."""
 
     notes: Notes
-    given: Mapping[str, str | None]  # the user's choice of columns
-    stored: Mapping[str, str]  # a model's choice, used where it fits
-    required: Sequence[str]  # further categorical columns
-    optional: Sequence[str]
-    prefer_xy: bool
+    wishes: Wishes
     date_order: str | None  # as given, or once settled
     usual_date_order: str | None  # for dates that do not settle it
     serial_dates: bool | None
@@ -57,18 +55,19 @@ class Reader:
         self._tallies: dict[str, tuple[int, int, str]] = {}
 
     def batches(self, tables: Sequence[Table]) -> Iterator[Batch]:
-        plans = [self._plan(table) for table in tables]
-        self._settle_times(tables, [chosen for chosen, _, _ in plans])
-        for table, (chosen, wanted, batch_rows) in zip(tables, plans, strict=True):
-            implied = {} if any(role in chosen for role in names.IDS) else table.ids
-            if implied:
-                self.notes.say(f"Took {' and '.join(implied)} from the names of the files")
-            for batch in table.batches(list(dict.fromkeys(wanted.values())), batch_rows):
-                columns = {role: plain(batch[name]) for role, name in wanted.items()}
-                columns |= {role: pa.repeat(value, len(batch)) for role, value in implied.items()}
+        plans = [plan_for(table, self.wishes) for table in tables]
+        for plan in plans:
+            self._adopt(plan)
+        self._settle_times(plans)
+        for plan in plans:
+            for batch in plan.table.batches(list(dict.fromkeys(plan.wanted.values())), plan.batch_rows):
+                columns = {key: plain(batch[name]) for key, name in plan.wanted.items()}
+                columns |= {role: pa.repeat(value, len(batch)) for role, value in plan.implied_ids.items()}
                 if len(batch):
-                    yield self._convert(columns, chosen)
+                    yield self._convert(columns, plan.chosen)
                 self.rows += len(batch)
+                if self.rows % _PROGRESS_ROWS < len(batch) < self.rows:
+                    logger.info("Read %s rows so far", f"{self.rows:,}")
         if not self.rows:
             raise InputError(f"{tables[0].name} has no data rows")
         for name, (known, bad, example) in self._tallies.items():
@@ -80,56 +79,29 @@ class Reader:
         pairs = self._tracks.values()[1:].astype(np.int64)
         return self._ids["trajectory_id"].values()[pairs >> 32], self._ids["user_id"].values()[pairs & 0xFFFFFFFF]
 
-    def _plan(self, table: Table) -> tuple[dict[str, str], dict[str, str], int]:
-        """The roles' columns, all columns to read by their key in a batch, and how many rows to read at a time."""
-        if not table.columns:
-            raise InputError(f"{table.name} has no data rows")
-        chosen = names.choose_columns(table.columns, self.given, self.stored, self.prefer_xy)
-        if not names.has_position(chosen) and not any(role in chosen for role in names.VISIT_LABELS):
+    def _adopt(self, plan: Plan) -> None:
+        crs = plan.table.crs if "geometry" in plan.chosen else None
+        in_degrees = {not {"lat", "polyline"}.isdisjoint(roles) for roles in (plan.chosen, self.chosen)}
+        if self.chosen and (len(in_degrees) > 1 or crs != self.geometry_crs):
             raise InputError(
-                f"{table.name} has no position or place column among {names.listing(table.columns)};"
-                " name them with --column lat=NAME --column lon=NAME, or --column place=NAME"
+                f"{plan.table.name} gives positions in another form than the files before it; read it apart"
             )
-        spare = [name for name in table.columns if name not in chosen.values() and names.spelling(name).endswith("id")]
-        if any(role in chosen or role in self.given for role in names.IDS):
-            spare = []
-        peeked = [chosen[role] for role in ("lat", "x", "polyline", "time", "date") if role in chosen] + spare
-        head = next(table.batches(list(dict.fromkeys(peeked)), _PEEK_ROWS), None) if peeked else None
-        listed = False
-        if head:
-            listed = any(holds_lists(plain(head[name])) for name in peeked)
-            if "date" in chosen and not times.is_clock_only(first_value(plain(head[chosen["time"]]).cast(pa.string()))):
-                del chosen["date"]
-            if listed or "geometry" in chosen:
-                chosen |= {"trajectory_id": name for name in spare if listed and names.spelling(name) == "id"}
-            # A column that never repeats only numbers the rows.
-            repeating = [name for name in spare if 0 < len(pc.unique(plain(head[name]).drop_null())) < 0.9 * len(head)]
-            if repeating and not listed:
-                chosen["user_id"] = names.only("user_id", repeating)
-        wanted = {LABEL + role if role in names.LABELS else role: name for role, name in chosen.items()}
-        for name in self.required:
-            wanted[LABEL + name] = chosen.get(name) or names.require(name, table.columns)
-        for name in self.optional:
-            if match := chosen.get(name) or names.find(name, table.columns):
-                wanted[LABEL + name] = match
-        self._agree(table, chosen)
-        return chosen, wanted, _LIST_BATCH_ROWS if listed else BATCH_ROWS
+        self.geometry_crs, self.chosen = crs, plan.chosen | self.chosen
+        self.notes.say("Columns: " + ", ".join(f"{role}={name!r}" for role, name in plan.chosen.items()))
+        if plan.implied_ids:
+            self.notes.say(f"Took {' and '.join(plan.implied_ids)} from the names of the files")
 
-    def _agree(self, table: Table, chosen: dict[str, str]) -> None:
-        crs = table.crs if "geometry" in chosen else None
-        in_degrees = [not {"lat", "polyline"}.isdisjoint(roles) for roles in (chosen, self.chosen)]
-        if self.chosen and (in_degrees[0] != in_degrees[1] or crs != self.geometry_crs):
-            raise InputError(f"{table.name} gives positions in another form than the files before it; read it apart")
-        self.geometry_crs, self.chosen = crs, chosen | self.chosen
-        self.notes.say("Columns: " + ", ".join(f"{role}={name!r}" for role, name in chosen.items()))
-
-    def _settle_times(self, tables: Sequence[Table], choices: list[dict[str, str]]) -> None:
-        if name := self.chosen.get("time"):
-            movebank = names.spelling(self.chosen.get("lat", "")) == "locationlat"
-            self.naive_is_utc = names.holds_utc(name, movebank) or (self.naive_is_utc and "local" not in name.lower())
+    def _settle_times(self, plans: Sequence[Plan]) -> None:
+        name = self.chosen.get("time", "")
+        movebank = names.spelling(self.chosen.get("lat", "")) == "locationlat"
+        self.naive_is_utc = names.holds_utc(name, movebank) or (self.naive_is_utc and "local" not in name.lower())
+        if self.naive_is_utc and name:
+            self.notes.say(f"Took times in {name!r} that state no offset to be UTC")
         if self.date_order is None:
-            texts = (text for pair in zip(tables, choices, strict=True) for text in _unsettled_dates(*pair))
-            self.date_order = times.settle_date_order(texts, self.usual_date_order)
+            usual = "day-first" if name == names.DANISH_TIME else self.usual_date_order
+            self.date_order = times.settle_date_order((text for plan in plans for text in unsettled_dates(plan)), usual)
+            if self.date_order:
+                self.notes.say(f"Read dates that end with the year as {self.date_order}")
 
     def _convert(self, columns: dict[str, pa.Array], chosen: dict[str, str]) -> Batch:
         row = self.rows + np.arange(len(next(iter(columns.values()))))
@@ -140,7 +112,13 @@ class Reader:
             row = row.repeat(slots)
             if "trajectory_id" not in columns:
                 columns["trajectory_id"] = pa.array(row)
+        if nested := [key for key, column in columns.items() if pa.types.is_nested(column.type)]:
+            raise InputError(
+                f"{nested[0].removeprefix(LABEL)} holds nested values; give one plain value for each point"
+            )
         batch = {"row": row, "track": self._track_codes(columns, len(row))}
+        if lengths is not None:
+            batch["placeholder"] = (lengths == 0).repeat(slots)
         for key, column in columns.items():
             if key.startswith(LABEL):
                 codes = self.labels.setdefault(key.removeprefix(LABEL), Codes(to_category))
@@ -176,11 +154,13 @@ class Reader:
             day = pc.replace_substring_regex(columns["date"].cast(pa.string()), r"[ T]00:00:00.*", "")
             column = pc.binary_join_element_wise(day, column.cast(pa.string()), " ")
         if self.serial_dates is None and not pa.types.is_temporal(column.type):
-            values = numbers(column[:_PEEK_ROWS])
-            if np.isfinite(values).any() and np.nanmin(values) < 1e6:
+            values = numbers(column[:PEEK_ROWS])
+            if np.isfinite(values).any() and np.nanmedian(values) < times.FIRST_EPOCH_S:
                 self.serial_dates = times.are_serial_dates(numbers(column), None)
-                self.notes.say(f"Read times as {'spreadsheet serial dates' if self.serial_dates else 'seconds'}")
-        if (zone := getattr(column.type, "tz", None)) and zone not in ("UTC", "Etc/UTC", "+00:00"):
+                self.notes.say(
+                    f"Read times as {'spreadsheet serial dates' if self.serial_dates else 'elapsed seconds'}"
+                )
+        if "/" in (zone := getattr(column.type, "tz", None) or "") and not zone.startswith("Etc/"):
             self.column_zone = zone
         time_s, offset_s = times.of_column(column, self.date_order, self.serial_dates)
         self._tally(self.chosen["time"], column, time_s, row)
@@ -199,22 +179,5 @@ class Reader:
         unreadable = np.flatnonzero(np.isinf(values))
         if len(unreadable) and not example:
             example = f"{str(column[unreadable[0]])[:60]!r} at data row {row[unreadable[0]] + 1}"
-        self._tallies[name] = (known + np.count_nonzero(values == values), bad + len(unreadable), example)
-
-
-def _unsettled_dates(table: Table, chosen: Mapping[str, str]) -> Iterator[str]:
-    """The distinct dates of a column that is written with the year last."""
-    if not (name := chosen.get("date") or chosen.get("time")):
-        return
-    for batch in table.batches([name], _PEEK_ROWS * 16):
-        column = plain(batch[name])
-        if holds_lists(column):
-            column = spread({"time": column}, 0)[0]["time"]
-        if column.null_count == len(column):
-            continue
-        if not is_text(column):
-            return
-        starts = pc.unique(pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(column), 0, 10)).to_pylist()
-        if not (dates := [start for start in starts if times.unsettled_date(start)]):
-            return
-        yield from dates
+            example += "; save JSON with one object for each point" if example.startswith("'{") else ""
+        self._tallies[name] = (known + int(np.count_nonzero(values == values)), bad + len(unreadable), example)

@@ -1,12 +1,14 @@
 """Whatever the user hands over -> tables."""
 
 import glob
+import logging
 import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import datasets
 import pandas as pd
@@ -15,6 +17,8 @@ import pyarrow as pa
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import gis, tables
 from hf_lmtad.reading.tables import Table
+
+logger = logging.getLogger(__name__)
 
 _TEXT = (".csv", ".tsv", ".tab")
 _JSON = (".json", ".jsonl", ".ndjson")
@@ -30,9 +34,9 @@ def open_tables(data: Any, named: Sequence[str]) -> list[Table]:
         data = [data]
     if isinstance(data, list | tuple) and data and all(isinstance(item, str | os.PathLike) for item in data):
         paths = list(dict.fromkeys(path for item in data for path in _paths(os.fspath(item))))
-        if len(paths) == 1:
-            return [_open_file(paths[0], named)]
-        return [_named_after(_open_file(path, named), name) for path, name in zip(paths, _names(paths), strict=True)]
+        names = _names(paths)
+        opened = [_open_file(path, name, named) for path, name in zip(paths, names, strict=True)]
+        return opened if len(paths) == 1 else list(map(_named_after, opened, names))
     return [_open_object(data)]
 
 
@@ -86,7 +90,7 @@ def _files_in(folder: Path) -> list[Path]:
         for path in sorted(folder.rglob("*"))
         if _suffix(path) in _SUFFIXES
         and path.is_file()
-        and not any(part.startswith((".", "_", "~$")) for part in path.relative_to(folder).parts)
+        and not any(part.startswith((".", "_", "~$", "dataset_info")) for part in path.relative_to(folder).parts)
     ]
     if not files:
         raise InputError(f"{folder} holds no files of a known format ({', '.join(_SUFFIXES)})")
@@ -108,7 +112,12 @@ def _download(name: str) -> list[Path]:
     except Exception as error:  # the client raises its HTTP library's errors as well as its own
         cause = type(error).__name__
         raise InputError(f"{name} is neither a local path nor a Hub dataset that can be fetched ({cause})") from error
-    return _paths(os.path.join(folder, pattern))
+    paths = _paths(os.path.join(folder, pattern))
+    train = [path for path in paths if re.search(r"(^|[\W_])train([\W_]|$)", str(path.relative_to(folder)))]
+    if train and train != paths and not pattern:
+        logger.info("Reading the train split; name other files as %s%s/PATTERN", _HUB, repository)
+        return train
+    return paths
 
 
 def _names(paths: list[Path]) -> list[str]:
@@ -118,11 +127,12 @@ def _names(paths: list[Path]) -> list[str]:
 
 
 def _named_after(table: Table, name: str) -> Table:
-    """Files without ids of their own must not be mixed into one track."""
-    return replace(table, ids=table.ids or {"user_id": name})
+    """Folders such as mmsi=123 hold a column's value. Files with no ids at all must not be mixed into one track."""
+    partitions = {key: unquote(value) for key, value in re.findall(r"([^/=]+)=([^/]*)/", name)}
+    return replace(tables.with_constants(table, partitions), ids=table.ids or {"user_id": name})
 
 
-def _open_file(path: Path, named: Sequence[str]) -> Table:
+def _open_file(path: Path, name: str, named: Sequence[str]) -> Table:
     suffix = _suffix(path)
     if not path.stat().st_size:
         raise InputError(f"{path} is empty")
@@ -131,7 +141,7 @@ def _open_file(path: Path, named: Sequence[str]) -> Table:
     if suffix in (".xlsx", ".ods"):
         return gis.from_spreadsheet(path, named)
     if suffix == ".gpx":
-        return gis.from_gpx(path)
+        return gis.from_gpx(path, name)
     if suffix in _LAYERS or (suffix in _JSON and re.search(r'"type"\s*:\s*"Feature', tables.head_of(path))):
         return gis.from_layer(path)
     if suffix in _JSON:

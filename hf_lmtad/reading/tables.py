@@ -3,9 +3,11 @@
 import csv
 import io
 import json
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +21,6 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import find, is_known, spelling
 from hf_lmtad.reading.values import to_text
 
-BATCH_ROWS = 250_000
 MAX_LINE_BYTES = 32_000_000
 HEADER_SEARCH_ROWS = 50
 _HEAD_BYTES = 500_000
@@ -51,6 +52,16 @@ def from_arrow(name: str, table: pa.Table, **details: Any) -> Table:
         table = table.flatten()
     table = table.rename_columns(distinct(table.column_names))
     return Table(name, table.column_names, lambda names, rows: iter(table.select(names).to_batches(rows)), **details)
+
+
+def with_constants(table: Table, constants: dict[str, str]) -> Table:
+    added = {name: value for name, value in constants.items() if name not in table.columns}
+
+    def batches(wanted: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        for batch in table.batches([name for name in wanted if name not in added] or table.columns[:1], rows):
+            yield pa.record_batch({n: pa.repeat(added[n], len(batch)) if n in added else batch[n] for n in wanted})
+
+    return replace(table, columns=[*table.columns, *added], batches=batches) if added else table
 
 
 def from_pandas(frame: pd.DataFrame) -> Table:
@@ -95,13 +106,25 @@ def explained(path: Path) -> Iterator[None]:
         text = str(error)
         if isinstance(error, UnicodeError) or "Invalid unicode" in text:
             raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from None
-        lines = [line[:160] for line in text.split("Possible")[0].splitlines() if line and "Original Line" not in line]
-        raise InputError(f"cannot read {path}: {'; '.join(lines[:3])}") from None
+        if "state machine" in text or "unterminated quote" in text:
+            raise InputError(f"{path} has a stray quote or mixes two kinds of line end; save it again as CSV") from None
+        if "Maximum line size" in text or "maximum_object_size" in text:
+            raise InputError(
+                f"{path} has a line or object of over {MAX_LINE_BYTES:,} bytes; give a point a line"
+            ) from None
+        first, *rest = text.split("Possible")[0].strip().splitlines() or [type(error).__name__]
+        raise InputError(f"cannot read {path}: {first[:300]} {''.join(rest[-1:])[:160]}".rstrip()) from None
+
+
+@lru_cache(maxsize=1)
+def _database(process: int) -> duckdb.DuckDBPyConnection:
+    """One for each process: starting one takes longer than reading a small file, and a forked one has no threads."""
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
+    return duckdb.connect(config=settings | {"memory_limit": "1GB", "temp_directory": "", "threads": 2})
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
-    connection = duckdb.connect(config=settings | {"memory_limit": "1GB", "temp_directory": "", "threads": 2})
+    connection = _database(os.getpid()).cursor()
     connection.execute("SET enable_progress_bar = false")
     return connection
 

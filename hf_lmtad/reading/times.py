@@ -25,7 +25,7 @@ DAY_S = 86_400
 DATE_ORDERS = ("day-first", "month-first")
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
-_FIRST_EPOCH_S = 1e8  # 1973; smaller numbers count seconds from some start of their own
+FIRST_EPOCH_S = 1e8  # 1973; smaller numbers count seconds from some start of their own
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)\.?[ T,_]*")
 _CLOCK = re.compile(
     r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*(?:([-+])(\d\d?):?(\d\d)?)?",
@@ -51,7 +51,7 @@ def settle_date_order(texts: Iterable[Any], fallback: str | None) -> str | None:
             first, second = int(match[1]), int(match[3])
             if (first > 12) != (second > 12):
                 return DATE_ORDERS[second > 12]
-            example = example or text
+            example = example or match[0].rstrip(" T,_")
     if example and not fallback:
         raise InputError(f"dates such as {example!r} can be read two ways; pass --date-order day-first or month-first")
     return fallback
@@ -68,7 +68,7 @@ def of_datetime(moment: datetime) -> tuple[float, float]:
 def of_text(text: str | None, date_order: str | None) -> tuple[float, float] | None:
     """None for text that is a number or a word for "missing"."""
     text = (text or "").strip()
-    if text[4:5] == "-" or text[8:9] == "T":
+    if text[4:5] == "-" or (text[8:9] in ("T", " ") and text[:8].isdigit()):
         try:
             return of_datetime(datetime.fromisoformat(text))
         except ValueError:
@@ -133,9 +133,10 @@ def of_numbers(values: np.ndarray, serial: bool) -> tuple[np.ndarray, np.ndarray
     """Epoch seconds, milliseconds, microseconds and nanoseconds are told apart by size."""
     if serial:
         seconds = (values - _SERIAL_1970) * DAY_S
-        # Spreadsheets print serial dates to as few as five decimals, which is 0.86 s.
-        return np.rint(seconds), np.full(len(values), nan)
-    offset_s = np.where(values >= _FIRST_EPOCH_S, 0.0, nan)
+        # A serial date printed to seven decimals or fewer is good to the second only.
+        coarse = np.isclose(values * 1e7, np.rint(values * 1e7), rtol=0, atol=1e-3)
+        return np.where(coarse, np.rint(seconds), np.round(seconds, 3)), np.full(len(values), nan)
+    offset_s = np.where(values >= FIRST_EPOCH_S, 0.0, nan)
     if not np.count_nonzero(values >= 1e11):
         return np.rint(values * 1e6) / 1e6, offset_s
     micros = np.select(
@@ -149,15 +150,18 @@ def of_numbers(values: np.ndarray, serial: bool) -> tuple[np.ndarray, np.ndarray
 
 def of_values(values: Iterable[Any], date_order: str | None, serial: bool | None) -> tuple[np.ndarray, np.ndarray]:
     """Python values of any mix of types."""
-    seconds, offsets, numeric = [], [], []
+    seconds: list[float] = []
+    offsets, numeric = [], []
     for value in values:
         parsed: tuple[float, float] | None
         if isinstance(value, str):
             parsed = of_text(value, date_order)
         elif isinstance(value, datetime):
             parsed = of_datetime(value) if value == value else (nan, nan)
-        elif isinstance(value, date | np.datetime64):
-            parsed = float((np.datetime64(value, "us") - np.datetime64(0, "us")) / np.timedelta64(1, "s")), nan
+        elif isinstance(value, date):
+            parsed = (value - _EPOCH.date()).total_seconds(), nan
+        elif isinstance(value, np.datetime64):
+            parsed = float((value.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")), nan
         else:
             parsed = None
         if parsed is None:
@@ -184,6 +188,8 @@ def of_column(column: pa.Array, date_order: str | None, serial: bool | None) -> 
     if (naive := try_cast(column, pa.timestamp("us"))) is not None:
         return seconds_of(naive), np.full(len(column), nan)
     if (aware := try_cast(column, pa.timestamp("us", "UTC"))) is not None:
+        if pc.all(pc.ends_with(column, "Z")).as_py():
+            return seconds_of(aware), np.zeros(len(column))
         return seconds_of(aware), map_distinct(pc.utf8_slice_codeunits(column, -6), _stated_offset_s, float)
     encoded = pc.dictionary_encode(column, null_encoding="encode")
     time_s, offset_s = of_values(encoded.dictionary.to_pylist(), date_order, serial)

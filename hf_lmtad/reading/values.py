@@ -1,6 +1,7 @@
 """Single values and whole columns as numbers or text. NaN stands for a missing number, UNREADABLE for a bad one."""
 
 import math
+import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
 
@@ -21,7 +22,10 @@ def to_number(value: Any) -> float:
     if isinstance(value, str):
         if value.strip().lower() in MISSING:
             return math.nan
-        value = value.replace(",", ".").replace("\N{MINUS SIGN}", "-").rstrip("° ")
+        if "," in value:  # the later of a comma and a point is the decimal mark
+            grouping = "." if value.rfind(",") > value.rfind(".") else ","
+            value = value.replace(grouping, "").replace(",", ".")
+        value = value.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", "").rstrip("° ")
     elif is_missing(value):
         return math.nan
     try:
@@ -33,22 +37,23 @@ def to_number(value: Any) -> float:
 def to_text(value: Any) -> str | None:
     """An id or a name. Whole numbers lose the ".0" that a frame with gaps gives them."""
     if isinstance(value, str):
-        return value.strip() or None
+        value = value.strip()
+        return value[:-2] if value.endswith(".0") and value[:-2].isdigit() else value or None
     if is_missing(value):
         return None
-    if isinstance(value, float | np.floating) and value.is_integer() and abs(value) < 2**53:
+    if isinstance(value, float | np.floating) and value.is_integer() and abs(float(value)) < 2**53:
         return str(int(value))
     return str(value)
 
 
 def to_category(value: Any) -> str | None:
-    """Like `to_text`, and the same whichever program wrote the booleans and whole numbers."""
+    """Like `to_text`, and the same whichever program wrote the booleans and accents."""
     text = to_text(value)
     if text is None:
         return None
     if text in ("True", "TRUE", "False", "FALSE"):
         return text.lower()
-    return text[:-2] if text.endswith(".0") and text[:-2].isdigit() else text
+    return unicodedata.normalize("NFC", text)
 
 
 def is_text(column: pa.Array) -> bool:

@@ -1,0 +1,103 @@
+"""What to read from a table, decided from its column names and first rows."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hf_lmtad.errors import InputError
+from hf_lmtad.reading import columns as names
+from hf_lmtad.reading import times
+from hf_lmtad.reading.lists import first_value, holds_lists, spread
+from hf_lmtad.reading.tables import Table
+from hf_lmtad.reading.values import is_text, plain
+
+LABEL = "label:"  # prefix that tells categorical fields from roles
+PEEK_ROWS = 2_048
+_ID_PEEK_ROWS = 50_000
+_BATCH_ROWS, _LIST_BATCH_ROWS = 250_000, 5_000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    given: Mapping[str, str | None]  # the user's choice of columns; an empty one leaves a role out
+    stored: Mapping[str, str]  # a model's choice, used where it fits
+    required: Sequence[str]  # further categorical columns
+    optional: Sequence[str]
+    prefer_xy: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: Table
+    chosen: dict[str, str]  # role -> column
+    wanted: dict[str, str]  # field -> column
+    implied_ids: dict[str, str]
+    batch_rows: int
+
+
+def plan_for(table: Table, wishes: Wishes) -> Plan:
+    if not table.columns:
+        raise InputError(f"{table.name} has no data rows")
+    chosen = names.choose_columns(table.columns, wishes.given, wishes.stored, wishes.prefer_xy)
+    if not names.has_position(chosen) and chosen.keys().isdisjoint(names.VISIT_LABELS):
+        raise InputError(
+            f"{table.name} has no position or place column among {names.listing(table.columns)};"
+            " name them with --column lat=NAME --column lon=NAME, or --column place=NAME"
+        )
+    spare = []
+    if chosen.keys().isdisjoint(names.IDS) and wishes.given.keys().isdisjoint(names.IDS):
+        spare = [name for name in table.columns if name not in chosen.values() and names.looks_like_id(name)]
+    peeked = [chosen[role] for role in ("lat", "x", "polyline", "time") if role in chosen] + spare
+    head = (
+        next(table.batches(list(dict.fromkeys(peeked)), _ID_PEEK_ROWS if spare else PEEK_ROWS), None)
+        if peeked
+        else None
+    )
+    listed = False
+    if head:
+        listed = any(holds_lists(plain(head[name])) for name in peeked)
+        if "date" in chosen and not times.is_clock_only(str(first_value(plain(head[chosen["time"]])))):
+            del chosen["date"]
+        if listed:
+            if own := names.find("id", spare):
+                chosen["trajectory_id"] = own
+        elif repeating := _repeating(head, spare):
+            chosen["user_id"] = names.only("user_id", repeating)
+    wanted = {LABEL + role if role in names.LABELS else role: name for role, name in chosen.items()}
+    for name in wishes.required:
+        wanted[LABEL + name] = chosen.get(name) or names.require(name, table.columns)
+    for name in wishes.optional:
+        if match := chosen.get(name) or names.find(name, table.columns):
+            wanted[LABEL + name] = match
+    unnamed = chosen.keys().isdisjoint(names.IDS)
+    implied = {role: value for role, value in table.ids.items() if unnamed and role not in wishes.given}
+    return Plan(table, chosen, wanted, implied, _LIST_BATCH_ROWS if listed else _BATCH_ROWS)
+
+
+def _repeating(head: pa.RecordBatch, candidates: list[str]) -> list[str]:
+    """The columns in which different points share a value. The others only number the rows."""
+    if not candidates or any(pa.types.is_nested(column.type) for column in head.schema):
+        return []
+    rows = pa.table({name: plain(head[name]) for name in head.column_names})
+    rows = rows.group_by(rows.column_names, use_threads=False).aggregate([])
+    return [name for name in candidates if pc.count_distinct(rows[name]).as_py() < 0.9 * pc.count(rows[name]).as_py()]
+
+
+def unsettled_dates(plan: Plan) -> Iterator[str]:
+    """The distinct dates of a column that is written with the year last."""
+    if not (name := plan.chosen.get("date") or plan.chosen.get("time")):
+        return
+    for batch in plan.table.batches([name], min(plan.batch_rows, PEEK_ROWS * 16)):
+        column = plain(batch[name])
+        if holds_lists(column):
+            column = spread({"time": column}, 0)[0]["time"]
+        if column.null_count == len(column):
+            continue
+        if not is_text(column):
+            return
+        starts = pc.unique(pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(column), 0, 10)).to_pylist()
+        if not (dates := [start for start in starts if times.unsettled_date(start)]):
+            return
+        yield from dates
