@@ -64,17 +64,20 @@ def main() -> None:
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    print("| points | load_corpus | per point | peak memory | DuckDB | its peak memory | time over DuckDB's |")
-    print("| --- " * 7 + "|")
+    print("| points | load_corpus | per point | peak memory | DuckDB | its peak memory | time over DuckDB's |", end="")
+    print(" time per point over the first row's |\n" + "| --- " * 8 + "|")
+    per_point_us = []
     for copies in arguments.copies:
         path = arguments.folder / f"sf_x{copies}.csv"
         if not path.exists():
             apart(write_copies, arguments.source, path, copies)
         _, engine_s, engine_gb = apart(engine, path)
         points, ours_s, ours_gb = apart(corpus, path)
+        per_point_us.append(ours_s / points * 1e6)
         print(
-            f"| {points:,} | {ours_s:.1f} s | {ours_s / points * 1e6:.2f} µs | {ours_gb:.2f} GB"
+            f"| {points:,} | {ours_s:.1f} s | {per_point_us[-1]:.2f} µs | {ours_gb:.2f} GB"
             f" | {engine_s:.1f} s | {engine_gb:.2f} GB | {ours_s / engine_s:.2f} |"
+            f" {per_point_us[-1] / per_point_us[0]:.2f} |"
         )
 
 

@@ -1,7 +1,7 @@
 """Logs into trips, visits into days, and the corpus that holds them."""
 
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 
 import datasets
@@ -38,18 +38,7 @@ def sizes(frame, **options):
 
 
 def assert_same(one, other, but=()):
-    for name in {
-        "trajectory_id",
-        "user_id",
-        "start_time",
-        "offsets",
-        "x",
-        "y",
-        "time_s",
-        "utc_offset_s",
-        "duration_s",
-        "row",
-    } - set(but):
+    for name in {field.name for field in fields(one)} - {"labels", *but}:
         np.testing.assert_array_equal(getattr(one, name), getattr(other, name), name)
     assert {k: v.tolist() for k, v in one.labels.items()} == {k: v.tolist() for k, v in other.labels.items()}
 
@@ -76,9 +65,52 @@ def test_a_trip_id_that_two_vehicles_use():
     assert list(load_corpus(frame)["trajectory_id"]) == ["a/1", "b/1", "2"]
 
 
+def test_rows_that_lack_the_user_stay_with_their_trip():
+    corpus = load_corpus(log((4, 400, 0), trip_id=["1", "1", "1", "2"], vehicle_id=["a", None, "a", None]))
+    assert [(trip["trajectory_id"], trip["user_id"], trip["row"]) for trip in corpus] == [
+        ("1", "a", [0, 1, 2]),
+        ("2", None, [3]),
+    ]
+
+
+def test_ids_may_share_their_times():
+    corpus = load_corpus(
+        pd.concat([log((3, 400, 0), vehicle_id=name) for name in "ab"]).sort_values(["time", "vehicle_id"])
+    )
+    assert list(corpus["row"]) == [[0, 2, 4], [1, 3, 5]]
+
+
+def test_a_first_fix_years_early_is_a_trip_of_its_own():
+    assert sizes(log((1, 0, 0), (10, 400, 20 * 365 * 86400))) == [1, 10]
+
+
+def test_a_route_with_dates_only_keeps_every_point():
+    frame = log((6, 400, 0)).assign(time=["2024-03-05"] * 3 + ["2024-03-04"] * 3)
+    assert list(load_corpus(frame)["row"]) == [[3, 4, 5, 0, 1, 2]]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_random_shifts_are_cut_into_the_trips_that_made_them(seed):
+    rng = np.random.default_rng(seed)
+    legs, firsts = [], [0]
+    for _ in range(6):
+        legs.append((rng.integers(3, 30), rng.uniform(350, 900), 0))
+        legs += [(rng.integers(1, 8), 0, 0), (rng.integers(3, 30), 400, 0)]  # a halt too short to end the trip
+        legs.append((rng.integers(11, 60), 0, 0))
+        firsts.append(sum(leg[0] for leg in legs) - 1)  # a trip begins with the last fix of a stop
+        if rng.random() < 0.5:
+            legs.append((3, 400, rng.integers(2000, 10**6)))
+            firsts[-1] += 1
+    legs.append((5, 400, 0))
+    frame = log(*legs, lat=rng.uniform(-80, 80), lon=rng.uniform(-180, 180))
+    assert [rows[0] for rows in load_corpus(frame)["row"]] == firsts
+
+
 def test_split_by_a_column_is_remembered():
     shift = log((9, 400, 0)).assign(occupied=[0, 0, 1, 1, 1, 0, 1, 1, 1])
-    cut = cut_of(load_corpus(shift, split_by="occupied"))
+    corpus = load_corpus(shift, split_by="occupied")
+    cut = cut_of(corpus)
+    assert list(corpus.filter(lambda trip: trip["occupied"][0] == "1")["row"]) == [[2, 3, 4], [6, 7, 8]]
     assert sizes(shift.rename(columns=str.upper), like=cut) == [2, 3, 1, 3]
     with pytest.raises(InputError, match="occupied"):
         load_corpus(shift.drop(columns="occupied"), like=cut)
@@ -140,6 +172,41 @@ def test_the_day_can_start_later():
     assert_same(from_records(list(corpus), cut_of(corpus)), to_trajectories(corpus), but=["row"])
 
 
+@pytest.mark.parametrize("dates", [["2024-03-04", "2024-03-05"], [20240304, 20240305], [45355, 45356]])
+def test_visits_with_dates_only_keep_their_row_order(dates):
+    places = ["home", "work", "gym", "home", "pub"]
+    corpus = load_corpus(pd.DataFrame({"user_id": 7, "date": np.repeat(dates, [4, 1]), "place": places}))
+    assert list(corpus["trajectory_id"]) == ["7/2024-03-04", "7/2024-03-05"]
+    assert list(corpus["place"]) == [places[:4], places[4:]]
+    day = from_records([{"user_id": 7, "date": dates[:1] * 4, "place": places[:4]}], cut_of(corpus))
+    assert (day.trajectory_id[0], day.labels["place"].tolist()) == ("7/2024-03-04", places[:4])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_days_agree_with_pandas(seed):
+    rng = np.random.default_rng(seed)
+    zone, hour = ["America/Sao_Paulo", "Europe/Lisbon", "Asia/Kolkata"][seed % 3], 4 * (seed % 2)
+    time = pd.Timestamp("2017-10-01", tz="UTC") + pd.to_timedelta(rng.choice(50 * 1440, 200, replace=False), "min")
+    frame = pd.DataFrame({"user_id": rng.choice(["a", "b"], 200), "time": time, "place": rng.choice(["x", "y"], 200)})
+    corpus = load_corpus(frame, timezone=zone, day_start_hour=hour)
+    frame = frame.sort_values("time")
+    frame["date"] = (frame.time.dt.tz_convert(zone).dt.tz_localize(None) - pd.Timedelta(hours=hour)).dt.date
+    expected = {
+        f"{user}/{date}": visits.index[visits.date == date].tolist()
+        for user, visits in frame.groupby("user_id")
+        for date in pd.date_range(visits.date.min(), visits.date.max()).date
+    }
+    assert dict(zip(corpus["trajectory_id"], corpus["row"], strict=True)) == expected
+    stays_s = -frame.groupby("user_id").time.diff(-1).dt.total_seconds()
+    days = to_trajectories(corpus)
+    np.testing.assert_array_equal(days.duration_s, stays_s[days.row])
+
+
+def test_places_that_differ_only_in_case_are_pointed_out():
+    notes = notes_of(load_corpus(VISITS.assign(place=["work", "pub", "home", "Work"])))
+    assert any("'work' and 'Work'" in line for line in notes)
+
+
 def test_years_of_silence_are_not_empty_days():
     assert sizes(VISITS.replace("2024-03-04 08:00", "1999-01-01 08:00")) == [1, 1, 1, 0, 1]
 
@@ -160,7 +227,7 @@ def test_utc_needs_a_zone():
 
 
 def test_stated_offsets_give_the_local_day():
-    corpus = load_corpus(VISITS.assign(time=VISITS.time + ["+09:00", "-05:00", "-05:00", "+01:00"]))
+    corpus = load_corpus(VISITS.assign(time=VISITS.time.str.cat(["+09:00", "-05:00", "-05:00", "+01:00"])))
     assert list(corpus["n_points"]) == [2, 1, 0, 1]
     assert_same(from_records(list(corpus), cut_of(corpus)), to_trajectories(corpus), but=["row"])
 
@@ -281,12 +348,6 @@ def test_a_cut_is_stored_with_its_version():
 def test_a_later_file_with_nothing_usable_is_an_empty_corpus(frame):
     nothing = frame.assign(lat=np.nan).replace(["work", "pub", "home"], None)
     assert sizes(nothing, like=cut_of(load_corpus(frame))) == []
-
-
-def test_the_limit_on_a_track(monkeypatch):
-    monkeypatch.setattr("hf_lmtad.corpus.tracks.MAX_TRACK_POINTS", 4)
-    with pytest.raises(InputError, match="limit"):
-        load_corpus(log((5, 400, 0)))
 
 
 @pytest.mark.parametrize(

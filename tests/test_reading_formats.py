@@ -1,8 +1,11 @@
 """The same points, saved in every way that is read, give the same trajectories."""
 
+import csv
 import gzip
 import json
+import random
 import sys
+from types import SimpleNamespace
 
 import datasets
 import geopandas
@@ -68,6 +71,7 @@ WRITERS = {
     "a.xlsx": lambda path: POINTS.to_excel(path, index=False, startrow=2),
     "cover.xlsx": behind_a_cover_sheet,
     "a.geojson": GEO.to_file,
+    "a.geojson.gz": lambda path: path.write_bytes(gzip.compress(GEO.to_json().encode())),
     "features.json": lambda path: path.write_text(GEO.to_json()),
     "a.gpkg": GEO.to_crs(3857).to_file,
 }
@@ -97,6 +101,33 @@ def test_files(tmp_path, name):
 )
 def test_objects(make):
     check(load_corpus(make()))
+
+
+def test_movingpandas_collections():
+    tracks = [
+        SimpleNamespace(id=name, to_point_gdf=lambda rows=rows, **_: rows.set_index("time").drop(columns="trip_id"))
+        for name, rows in GEO.groupby("trip_id")
+    ]
+    check(load_corpus(SimpleNamespace(trajectories=tracks, to_point_gdf=None)))
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_resavings_give_the_same_points(tmp_path, seed):
+    rng = random.Random(seed)
+    separator = rng.choice(",;\t|")
+    date_format = rng.choice(["%Y-%m-%dT%H:%M:%S", "%d/%m/%Y %H:%M:%S", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S"])
+    frame = pd.concat([POINTS, POINTS.sample(2, random_state=seed)]).sample(frac=1, random_state=seed)
+    frame = frame.assign(note='a "quoted", odd;\ttext|').sample(frac=1, axis=1, random_state=seed)
+    text = frame.rename(columns=rng.choice([str, str.upper, " {} ".format])).to_csv(
+        index=False,
+        sep=separator,
+        decimal=rng.choice(".,"),
+        date_format=date_format,
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    )
+    text = rng.choice(["", "Export of trips\n", "\n\n"]) + text.replace("\n", "\n\n", rng.randrange(4))
+    (tmp_path / "a.csv").write_text(text, rng.choice(["utf-8", "utf-8-sig"]), newline=rng.choice(["\n", "\r\n"]))
+    check(load_corpus(tmp_path / "a.csv"))
 
 
 def test_polyline_keeps_an_empty_trip(tmp_path):
@@ -216,7 +247,7 @@ def test_named_columns_and_features():
         ("a.csv", "lat,b\n1,2\n", "--column lon=NAME"),
         ("a.csv", "lat,lon,lat\n1,2,3\n", "could be lat"),
         ("a.csv", "lat,lon,pickup_time,dropoff_time\n1,2,3,4\n", "--column time=pickup_time"),
-        ("a.csv", "lat,lon\n41,15,-8,61\n", "Columns"),
+        ("a.csv", "lat,lon\n41,15,-8,61\n", "line 2 .* more values"),
         ("a.csv", "lat,lon\nnorth,west\n", "'north' at data row 1"),
         ("a.csv", "lat,lon\n,\n0,0\n", "no usable points"),
         ("a.csv", "lat,lon\n1,2\r\n1,3\n1,4\r\n", "line end"),
@@ -229,7 +260,7 @@ def test_named_columns_and_features():
         ("a.gpx", "<gpx", "cannot read"),
         ("a.json", '{"lat": [1, 2], "lon": [1]}', "differ in length"),
         ("a.json", '{"lat": {"0": 1}, "lon": {"0": 2}}', "one object for each point"),
-        ("a.json", "[" * 50_000 + "]" * 50_000, "cannot read"),
+        ("a.gpx", '<gpx version="1.1"><wpt lat="1" lon="2"/></gpx>', "no tracks"),
         ("a.zip", "PK", "unpack"),
     ],
     ids=lambda value: str(value)[:20],

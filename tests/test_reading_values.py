@@ -63,6 +63,26 @@ def test_forms_of_time(times):
     assert parse_points({"lat": 41, "lon": 8, "time": times[2]}, cut_of(corpus)).time_s.tolist() == SECONDS[2:]
 
 
+def test_times_written_as_digits_without_seconds():
+    assert read(trip(time=[202407131430, 202407140001])).time_s.tolist() == SECONDS[::2]
+
+
+def test_seconds_of_the_day_are_not_serial_dates():
+    seconds = [30_000, 30_000.04, 30_000.08]
+    assert read(trip(time=seconds)).time_s.tolist() == seconds
+    assert np.diff(read(trip(time=[45_000, 45_000.25])).time_s).tolist() == [6 * 3600]
+
+
+def test_the_night_the_clocks_go_forward():
+    points = read(trip(time=["2024-03-31 00:59", "2024-03-31 02:00"]), timezone="Europe/Lisbon")
+    assert (np.diff(points.time_s).tolist(), points.utc_offset_s.tolist()) == ([60], [0, 3600])
+
+
+def test_numbers_as_people_write_them():
+    x = ["740655.5", "740.655,5", "740,655.5", "740\N{NARROW NO-BREAK SPACE}655,5", "\uff1740655\uff0e5"]
+    assert read(pd.DataFrame({"x": x, "y": 3e6})).x.tolist() == [740655.5] * 5
+
+
 def test_the_whole_column_settles_the_date_order(tmp_path):
     days = ["01/02/2024"] * 40_000 + ["01/13/2024"]
     pd.DataFrame({"trajectory_id": range(len(days)), "time": days, "lat": 1, "lon": 2}).to_csv(tmp_path / "a.csv")
@@ -152,6 +172,12 @@ def test_impossible_degrees_are_refused(lat, lon, cause):
         load_corpus(trip(lat=lat, lon=lon))
     with pytest.raises(InputError, match=cause):
         from_records([{"lat": lat, "lon": lon}], Cut())
+
+
+def test_a_swap_that_lands_in_the_antarctic_is_pointed_out():
+    corpus = load_corpus(trip(lat=[-74.0, -74.1], lon=[40.7, 40.7]))
+    assert any("swapped" in line for line in notes_of(corpus))
+    assert corpus[0]["lat"] == [-74.0, -74.1]
 
 
 def test_a_swap_within_range_shows_against_a_model():

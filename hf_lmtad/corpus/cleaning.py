@@ -8,6 +8,7 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.positions import faults, in_space, locate
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.reading.notes import Notes
+from hf_lmtad.reading.times import DAY_S
 
 SAME_TIME = "Dropped points at the same time as another of their track"
 _LAST_TIME_S = 2.5e11  # the year 9892
@@ -32,7 +33,7 @@ def clean(tracks: Trajectories, hidden: np.ndarray | None, cut: Cut, notes: Note
         keep &= ~hidden
     if x is not tracks.x:
         tracks = replace(tracks, x=x, y=y)
-    tracks = _kept(tracks, keep)
+    tracks = tracks.where(keep)
     untimed = np.isnan(tracks.time_s)
     if missing := np.count_nonzero(untimed):
         if missing == len(untimed):
@@ -48,7 +49,12 @@ def clean(tracks: Trajectories, hidden: np.ndarray | None, cut: Cut, notes: Note
         tracks = _without_stuck_clocks(tracks, notes)
     if (_steps_s(tracks) < 0).any():
         tracks = tracks.with_points(np.lexsort((tracks.time_s, tracks.owner)), tracks.lengths)
-    return _settle_ties(tracks, cut, notes) if (_steps_s(tracks) == 0).any() else tracks
+    if not (_steps_s(tracks) == 0).any():
+        return tracks
+    dated = _dated_only(tracks) & (not cut.staypoints)
+    if cut.kind == "route" and dated.any():
+        tracks = _without_times(tracks, dated, "their track has dates but no time of day", notes)
+    return _settle_ties(tracks, dated, cut, notes)
 
 
 def _steps_s(tracks: Trajectories) -> np.ndarray:
@@ -59,16 +65,10 @@ def _steps_s(tracks: Trajectories) -> np.ndarray:
     return steps
 
 
-def _kept(tracks: Trajectories, keep: np.ndarray) -> Trajectories:
-    if np.count_nonzero(keep) == len(keep):
-        return tracks
-    return tracks.with_points(np.flatnonzero(keep), np.bincount(tracks.owner[keep], minlength=len(tracks)))
-
-
 def _without(tracks: Trajectories, dropped: np.ndarray, cause: str, notes: Notes | None) -> Trajectories:
     if notes:
         notes.count(cause, tracks.row[dropped])
-    return _kept(tracks, ~dropped)
+    return tracks.where(~dropped)
 
 
 def _note_unusable(
@@ -104,16 +104,31 @@ def _without_times(tracks: Trajectories, points: np.ndarray, why: str, notes: No
     return replace(tracks, time_s=time_s, utc_offset_s=offset_s)
 
 
-def _tied(tracks: Trajectories) -> tuple[np.ndarray, np.ndarray]:
+def _dated_only(tracks: Trajectories) -> np.ndarray:
+    """The points of tracks that have several a day, all at midnight. Within a day, row order is all they have."""
+    clocked = np.bincount(tracks.owner, (tracks.time_s + tracks.utc_offset_s) % DAY_S != 0, len(tracks))
+    if clocked.all():
+        return np.zeros(len(tracks.x), bool)
+    # One point that was written twice is a repeat, not a day's worth of points.
+    differs = np.abs(np.diff(tracks.x)) + np.abs(np.diff(tracks.y)) > 0
+    for values in tracks.labels.values():
+        differs |= values[1:] != values[:-1]
+    crowded = np.bincount(tracks.owner[1:], differs & (_steps_s(tracks) == 0), len(tracks))
+    return ((clocked == 0) & (crowded > 0))[tracks.owner]
+
+
+def _tied(tracks: Trajectories, exempt: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
     """The points that share their time with another of their track, and a number for each such group."""
     follows = np.append(False, _steps_s(tracks) == 0)
+    if exempt is not None:
+        follows &= ~exempt
     points = np.flatnonzero(follows | np.append(follows[1:], False))
     return points, np.cumsum(~follows[points]) - 1
 
 
-def _settle_ties(tracks: Trajectories, cut: Cut, notes: Notes | None) -> Trajectories:
+def _settle_ties(tracks: Trajectories, exempt: np.ndarray, cut: Cut, notes: Notes | None) -> Trajectories:
     """Order points of one instant by their content, so that row order cannot matter, and drop repeats."""
-    points, group = _tied(tracks)
+    points, group = _tied(tracks, exempt)
     content = [np.nan_to_num(values[points], nan=np.inf) for values in (tracks.x, tracks.y)]
     content += [
         np.unique(tracks.labels[name][points].astype(str), return_inverse=True)[1] for name in sorted(tracks.labels)

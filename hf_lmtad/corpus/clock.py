@@ -6,8 +6,6 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.zones import offsets_at, offsets_of_clock
 
-NO_ZONE = "times are in UTC and local days need a zone; pass --timezone, such as Europe/Lisbon or UTC"
-
 
 def gives_instants(any_offset_stated: bool, cut: Cut) -> bool:
     return any_offset_stated or cut.naive_is_utc or cut.local_time == "given"

@@ -7,7 +7,8 @@ from typing import Any
 from hf_lmtad.errors import InputError
 
 VERSION = 1
-_SPLIT_RULES = ("split_by", "max_gap_s", "stop_duration_s", "stop_radius_m")
+SPLIT_RULES = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m")
+_COMPARED_RULES = [rule for rule in SPLIT_RULES if rule != "max_still_gap_s"]  # it is no option of its own
 
 
 @dataclass(frozen=True)
@@ -45,11 +46,11 @@ class Cut:
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> "Cut":
         if stored["version"] > VERSION:
-            raise InputError("this was saved by a newer hf_lmtad; upgrade with pip install -U hf_lmtad")
-        values = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
-        values["columns"] = tuple(sorted(stored.get("columns", {}).items()))
-        values["features"] = tuple(stored.get("features", ()))
-        values["centre"] = tuple(stored.get("centre", ())) or None
+            raise InputError("this was saved by a newer hf_lmtad; upgrade hf_lmtad")
+        values = {field.name: stored[field.name] for field in fields(cls)}
+        values["columns"] = tuple(sorted(stored["columns"].items()))
+        values["features"] = tuple(stored["features"])
+        values["centre"] = tuple(stored["centre"]) or None
         return cls(**values)
 
     def require_like(self, model: "Cut") -> None:
@@ -59,12 +60,12 @@ class Cut:
             compared += ["day_start_hour"]
             by_zone = all(cut.timezone and cut.local_time != "offsets" for cut in (self, model))
             compared += ["timezone"] if by_zone else []
-            compared += _SPLIT_RULES if self.staypoints and model.staypoints else []
+            compared += _COMPARED_RULES if self.staypoints and model.staypoints else []
         elif self.own_ids == model.own_ids:
-            compared += _SPLIT_RULES
+            compared += _COMPARED_RULES
         else:  # trips that the data names stand in for trips cut from a log, unless they were to be split further
             named = self if self.own_ids else model
-            compared += [rule for rule in _SPLIT_RULES if getattr(named, rule) is not None]
+            compared += [rule for rule in _COMPARED_RULES if getattr(named, rule) is not None]
         for name in compared:
             if (ours := getattr(self, name)) != (theirs := getattr(model, name)):
                 raise InputError(

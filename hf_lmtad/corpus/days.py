@@ -71,10 +71,7 @@ def cut_days(tracks: Trajectories, cut: Cut, notes: Notes) -> Trajectories:
     """One trajectory for each user and local day, from their first day to their last."""
     untimed = np.isnan(tracks.time_s)
     notes.count("Dropped points with no time", tracks.row[untimed])
-    if untimed.any():
-        tracks = tracks.with_points(
-            np.flatnonzero(~untimed), np.bincount(tracks.owner[~untimed], minlength=len(tracks))
-        )
+    tracks = tracks.where(~untimed)
     visits = to_visits(tracks, cut)
     if cut.staypoints:
         notes.count("Fixes searched for staypoints", tracks.row)

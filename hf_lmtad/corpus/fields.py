@@ -1,18 +1,15 @@
-"""What dicts and live points share: which key holds what, and their values as arrays."""
+"""What dicts and live points share: which key holds what."""
 
-from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-import numpy as np
-
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import (
+    AXES,
     IDS,
     LABELS,
-    MARKS,
     SPELLINGS,
     VISIT_LABELS,
     choose_columns,
@@ -21,8 +18,6 @@ from hf_lmtad.reading.columns import (
     listing,
 )
 from hf_lmtad.reading.planning import LABEL
-from hf_lmtad.reading.sequences import texts_of
-from hf_lmtad.reading.values import to_category
 
 
 def keys_for(names: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
@@ -39,9 +34,7 @@ def _keys_for(
     if not has_position(chosen) and (kind == "route" or chosen.keys().isdisjoint(VISIT_LABELS)):
         needed = "lat and lon (or x and y)" if kind == "route" else "a place, venue_id or activity, or lat and lon"
         raise InputError(f"a {kind} needs {needed}; this one has the keys {listing(texts) or 'none'}")
-    keys = {
-        LABEL + role if role in LABELS else {"lon": "x", "lat": "y"}.get(role, role): chosen[role] for role in chosen
-    }
+    keys = {LABEL + role if role in LABELS else AXES.get(role, role): key for role, key in chosen.items()}
     keys |= {LABEL + name: key for name in features if (key := chosen.get(name) or find(name, texts))}
     return keys | ({"xy": chosen["x"]} if "x" in chosen else {})
 
@@ -52,11 +45,6 @@ def id_keys_for(names: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
     with suppress(InputError):
         return choose_columns(texts, {role: None for role in SPELLINGS if role not in IDS}, dict(cut.columns))
     return {}
-
-
-def hidden_of(fields: Mapping[str, Sequence[Any]]) -> np.ndarray | None:
-    marked = [texts_of(fields[role], to_category) == value for role, value in MARKS.items() if role in fields]
-    return np.any(marked, axis=0) if marked else None
 
 
 def lacks_zone(cut: Cut) -> bool:

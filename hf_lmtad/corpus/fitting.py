@@ -4,12 +4,12 @@ import math
 import re
 from collections import Counter
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from hf_lmtad.corpus.cleaning import intervals_s
-from hf_lmtad.corpus.clock import NO_ZONE
-from hf_lmtad.corpus.cut import Cut, mixed_units
+from hf_lmtad.corpus.cut import SPLIT_RULES, Cut, mixed_units
 from hf_lmtad.corpus.options import Options
 from hf_lmtad.corpus.positions import METRES, in_space, locate, projection, require_degrees, unproject
 from hf_lmtad.corpus.trajectories import Trajectories
@@ -23,6 +23,7 @@ MINUTE_S, HOUR_S = 60.0, 3600.0
 # Fitted limits are rounded to these, so that two files from one source are cut alike.
 _ROUND_S = np.array([600, 900, 1800, 3600, 7200, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 3 * DAY_S, 7 * DAY_S, 30 * DAY_S])
 _SPARSE_S = 10 * MINUTE_S
+_ANTARCTIC_LAT = -60
 _VESSEL = re.compile("mmsi|^imo$|vessel|^ship")
 
 
@@ -72,6 +73,8 @@ def fit_positions(cut: Cut, sample: Batch, reader: Reader, options: Options, lik
     centre = (float(np.quantile(x[real], 0.5, method="lower")), float(np.quantile(y[real], 0.5, method="lower")))
     if like and like.centre and like.geographic and cut.geographic:
         _require_unswapped(centre, like.centre)
+    if cut.geographic and centre[1] < _ANTARCTIC_LAT:
+        reader.notes.say("These positions lie in the Antarctic; if that is wrong, latitude and longitude are swapped")
     return replace(cut, centre=centre)
 
 
@@ -125,10 +128,10 @@ def fit_zone(cut: Cut, tracks: Trajectories, stated_s: np.ndarray, reader: Reade
     needed = in_utc and cut.kind == "routine"
     if zone is None:
         if needed and cut.local_time != "offsets":
-            raise InputError(NO_ZONE)
+            raise InputError(
+                "times are in UTC and local days need a zone; pass --timezone, such as Europe/Lisbon or UTC"
+            )
         return replace(cut, local_time="offsets") if (np.abs(stated_s) > 0).any() else cut
-    if zone.startswith("Antarctica") and cut.centre:
-        reader.notes.say("These positions lie in Antarctica; if that is wrong, latitude and longitude are swapped")
     if needed:
         usual_s = offsets_at(zone, tracks.time_s[points])
         others = [name for name in zones if (offsets_at(name, tracks.time_s[points]) != usual_s).any()]
@@ -165,9 +168,8 @@ def _usual_rules(cut: Cut, tracks: Trajectories, reader: Reader) -> Cut:
 
 def fit_rules(cut: Cut, tracks: Trajectories, reader: Reader, options: Options, like: Cut | None) -> Cut:
     """Settle how tracks are split into trips, or how their staypoints are found."""
-    unsplit = replace(
-        cut, split_by=None, max_gap_s=None, max_still_gap_s=None, stop_duration_s=None, stop_radius_m=None
-    )
+    no_rules: dict[str, Any] = dict.fromkeys(SPLIT_RULES)
+    unsplit = replace(cut, **no_rules)
     if cut.kind == "routine" and (options.split_by or (options.max_gap and not cut.staypoints)):
         raise InputError("visits are cut into days, not by --split-by or --max-gap; for trips pass --kind route")
     if cut.kind == "routine" and not cut.staypoints:
@@ -182,8 +184,7 @@ def fit_rules(cut: Cut, tracks: Trajectories, reader: Reader, options: Options, 
         whole = options.split_by or (like and not tracks.user_id.astype(bool).any())
         cut = replace(usual, stop_duration_s=None, stop_radius_m=None) if whole else usual
         if like:
-            rules = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m")
-            cut = replace(cut, **{rule: getattr(like, rule) for rule in rules if getattr(like, rule)})
+            cut = replace(cut, **{rule: getattr(like, rule) for rule in SPLIT_RULES if getattr(like, rule)})
     if options.max_gap and options.max_gap != cut.max_gap_s:
         gap_s = options.max_gap if options.max_gap < math.inf else None
         cut = replace(cut, max_gap_s=gap_s, max_still_gap_s=gap_s)

@@ -22,7 +22,6 @@ from hf_lmtad.corpus.tracks import Census, Tracks, order_tracks
 from hf_lmtad.corpus.trajectories import Trajectories, offsets_of
 from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import LABELS
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.planning import LABEL, Wishes
 from hf_lmtad.reading.reader import Batch, Reader
@@ -135,7 +134,8 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     if kind == "routine":
         if not cut.own_ids and np.isinf(census.first_s).all():
             raise InputError(
-                "visits need times to be cut into days; name them with --column time=NAME, or pass --kind route"
+                "visits need times to be cut into days; name them with --column time=NAME,"
+                " or name what groups the visits with --column trajectory_id=NAME"
             )
         tracks = order_tracks(trip, user, census, cut.own_ids, routine=True)
     cut = fitting.fit_zone(cut, cleaned, raw.utc_offset_s[np.isfinite(raw.time_s)], reader, options)
@@ -188,5 +188,4 @@ def _trajectories(
             pieces = cut_trips(cleaned, cut)
         else:
             pieces = with_day_starts(to_visits(cleaned, cut), cut) if cut.own_ids else cut_days(cleaned, cut, notes)
-        labels = {name: values for name, values in pieces.labels.items() if name in (*LABELS, *cut.features)}
-        yield replace(pieces, labels=labels), instants
+        yield pieces, instants

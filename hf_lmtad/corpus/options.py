@@ -14,7 +14,8 @@ from hf_lmtad.reading.values import to_number
 from hf_lmtad.reading.zones import changes_of
 
 # A corpus has columns of these names, so a feature cannot.
-_RESERVED = ("trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row")
+_RESERVED = {"trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row"}
+_RESERVED |= {"duration_s", "utc_offset_s"}
 _UNITS_S = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _UNITS_S |= {"d": 86_400, "day": 86_400}
 
@@ -44,8 +45,8 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     features = values.get("features", ())
     values["features"] = tuple(dict.fromkeys([features] if isinstance(features, str) else features))
     values["columns"] = dict(values.get("columns", {}))
-    if taken := [name for name in values["features"] if name in (*_RESERVED, "duration_s", "utc_offset_s")]:
-        raise InputError(f"{taken[0]} cannot be a feature; name a further categorical column")
+    if taken := [name for name in (*values["features"], values.get("split_by")) if name in _RESERVED]:
+        raise InputError(f"{taken[0]} cannot be a feature or split trips; name a further categorical column")
     for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS)):
         if values.get(name, choices[0]) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")

@@ -12,11 +12,11 @@ import pyarrow as pa
 from hf_lmtad.corpus.cleaning import usable
 from hf_lmtad.corpus.clock import gives_instants, local_times
 from hf_lmtad.corpus.cut import Cut
-from hf_lmtad.corpus.fields import hidden_of, id_keys_for, keys_for, lacks_zone
+from hf_lmtad.corpus.fields import id_keys_for, keys_for, lacks_zone
 from hf_lmtad.corpus.positions import locate, unproject
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.planning import LABEL
-from hf_lmtad.reading.sequences import SEQUENCES, numbers_of, texts_of, times_of
+from hf_lmtad.reading.sequences import SEQUENCES, hidden_of, numbers_of, texts_of, times_of
 from hf_lmtad.reading.times import restate_offsets
 from hf_lmtad.reading.values import to_category, to_text
 
@@ -51,7 +51,6 @@ def parse_points(points: Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.Da
     labels = {
         name.removeprefix(LABEL): texts_of(fields[name], to_category) for name in fields if name.startswith(LABEL)
     }
-    instants, time_s, offset_s = False, None, None
     if "time" in fields:
         time_s, stated_s = times_of(fields["time"], cut.date_order, cut.serial_dates)
         if "utc_offset_s" in fields:
@@ -60,8 +59,8 @@ def parse_points(points: Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.Da
             time_s = np.where(stated_s == 0, np.inf, time_s)
         instants = gives_instants(bool(np.count_nonzero(np.isfinite(stated_s + time_s))), cut)
         time_s, offset_s = local_times(time_s, stated_s, instants, cut)
-    if time_s is None or offset_s is None:
-        time_s, offset_s = np.full(size, np.nan), np.zeros(size)
+    else:
+        instants, time_s, offset_s = False, np.full(size, np.nan), np.zeros(size)
     valid = usable(located, time_s, labels, cut)
     if (hidden := hidden_of(fields)) is not None:
         valid &= ~hidden

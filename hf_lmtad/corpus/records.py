@@ -9,18 +9,19 @@ import numpy as np
 import pyarrow as pa
 
 from hf_lmtad.corpus.cleaning import clean
-from hf_lmtad.corpus.clock import NO_ZONE, gives_instants, local_times
+from hf_lmtad.corpus.clock import gives_instants, local_times
 from hf_lmtad.corpus.cut import Cut, mixed_units
 from hf_lmtad.corpus.days import day_id, day_number, to_visits, with_day_starts
-from hf_lmtad.corpus.fields import hidden_of, keys_for, lacks_zone
+from hf_lmtad.corpus.fields import keys_for, lacks_zone
 from hf_lmtad.corpus.positions import require_degrees, unproject
 from hf_lmtad.corpus.trajectories import Trajectories, offsets_of, ranges
 from hf_lmtad.corpus.trips import NO_ID, as_datetimes, first_values, with_trip_starts
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import IDS, MARKS
+from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
 from hf_lmtad.reading.planning import LABEL
-from hf_lmtad.reading.sequences import SEQUENCES, numbers_of, texts_of, times_of
+from hf_lmtad.reading.sequences import SEQUENCES, hidden_of, numbers_of, texts_of, times_of
 from hf_lmtad.reading.times import restate_offsets, settle_date_order
 from hf_lmtad.reading.values import objects, to_category, to_text
 
@@ -52,7 +53,7 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
         bool(np.count_nonzero(np.isfinite(stated_s[timed]))), cut
     )
     if instants and lacks_zone(cut) and not np.nan_to_num(stated_s).any():
-        raise InputError(NO_ZONE.split(";")[0] + "; give local times, or train with --timezone")
+        raise InputError("times are in UTC and local days need a zone; give local times, or train with --timezone")
     single = len(parsed) == 1
     owner = np.zeros(len(x), np.int64) if single else np.arange(len(parsed)).repeat(lengths)
     time_s, offset_s = local_times(time_s, stated_s, instants, cut, owner)
@@ -90,6 +91,7 @@ def _fields(record: Mapping[str, Any], cut: Cut) -> Fields:
     ids = {name: _one_id(name, fields.pop(name)) for name in IDS if name in fields}
     sizes = {name: len(values) for name, values in fields.items() if isinstance(values, SEQUENCES)}
     length = next(iter(sizes.values()), 1)
+    require_track_size(length)
     if len(set(sizes.values())) > 1:
         raise InputError(f"a trajectory's lists must be equally long; these have the lengths {list(sizes.values())}")
     if len(sizes) < len(fields):
@@ -152,11 +154,14 @@ def _times(parts: list[Any], cut: Cut) -> tuple[np.ndarray, np.ndarray]:
 
 def _require_sense(raw: Trajectories, tracks: Trajectories, cut: Cut) -> None:
     """Losing many positions points to a mistake, not to stray fixes."""
-    if cut.geographic and (cut.kind == "route" or cut.centre):
+    if cut.kind == "route" or cut.centre:
         located = np.bincount(tracks.owner, ~np.isnan(tracks.x), len(tracks))
         for i in np.flatnonzero(located < 0.8 * raw.lengths):
-            points = slice(raw.offsets[i], raw.offsets[i + 1])
-            require_degrees(raw.x[points], raw.y[points])
+            x, y = (values[raw.offsets[i] : raw.offsets[i + 1]] for values in (raw.x, raw.y))
+            if (np.isinf(x) | np.isinf(y)).all():
+                raise InputError("a trajectory's positions must be numbers, such as 41.15 and -8.61")
+            if cut.geographic:
+                require_degrees(x, y)
 
 
 def _as_days(

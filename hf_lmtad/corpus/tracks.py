@@ -8,11 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.corpus.trips import NO_ID
-from hf_lmtad.errors import InputError
+from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.reader import Batch
 from hf_lmtad.reading.values import objects
-
-MAX_TRACK_POINTS = 10_000_000
 
 
 class Census:
@@ -27,11 +25,7 @@ class Census:
         counts = np.bincount(batch["track"], minlength=len(self.sizes))
         new = len(counts) - len(self.sizes)
         self.sizes = counts + np.pad(self.sizes, (0, new))
-        if self.sizes.max() > MAX_TRACK_POINTS:
-            raise InputError(
-                f"one id has over {MAX_TRACK_POINTS:,} points, which is the limit;"
-                " name a finer id with --column trajectory_id=NAME, or read shorter periods"
-            )
+        require_track_size(self.sizes.max())
         self.first_s = np.pad(self.first_s, (0, new), constant_values=np.inf)
         if "time_s" in batch:
             timed = np.isfinite(batch["time_s"])
@@ -58,16 +52,33 @@ def order_tracks(trip: np.ndarray, user: np.ndarray, census: Census, own_ids: bo
     named = (trip if own_ids else user).astype(bool)
     codes = np.flatnonzero(named | ~named.any())
     rank = np.full(len(trip), -1, np.int32)
-    users = natural_ranks(user[codes])
+    trip, user = trip[codes], user[codes]
+    trips = natural_ranks(trip) if own_ids else np.zeros(len(codes), np.int64)
     if own_ids:
-        trips = natural_ranks(trip[codes])
-        codes = codes[np.lexsort((trips, census.first_s[codes], users) if routine else (users, trips))]
-        rank[codes] = np.arange(len(codes))
-        return Tracks(rank, _unique_ids(trip[codes], user[codes]), user[codes], census.sizes[codes])
-    _, firsts, rank[codes] = np.unique(users, return_index=True, return_inverse=True)
-    user = user[codes[firsts]]
-    sizes = np.bincount(rank[codes], census.sizes[codes]).astype(np.int64)
-    return Tracks(rank, objects(name or NO_ID for name in user), user, sizes)
+        user = _with_blanks_filled(user, trips)
+    users = natural_ranks(user)
+    order = np.lexsort((users, trips))
+    begins = (np.diff(trips[order], prepend=-1) != 0) | (np.diff(users[order], prepend=-1) != 0)
+    firsts, track = order[begins], begins.cumsum() - 1
+    if own_ids and routine:
+        first_s = np.minimum.reduceat(census.first_s[codes[order]], np.flatnonzero(begins))
+        by_time = np.lexsort((first_s, users[firsts]))
+        firsts, track = firsts[by_time], np.argsort(by_time)[track]
+    rank[codes[order]] = track
+    ids = _unique_ids(trip[firsts], user[firsts]) if own_ids else objects(name or NO_ID for name in user[firsts])
+    return Tracks(rank, ids, user[firsts], np.bincount(rank[codes], census.sizes[codes]).astype(np.int64))
+
+
+def _with_blanks_filled(user: np.ndarray, trips: np.ndarray) -> np.ndarray:
+    """Rows that name a trip but no user belong to the trip's user, if it has just one."""
+    known = user.astype(bool)
+    if known.all() or not known.any():
+        return user
+    trips = np.unique(trips, return_inverse=True)[1]
+    sole = np.empty(len(trips), object)
+    sole[trips[known]] = user[known]
+    sole[np.bincount(trips[known], minlength=len(trips)) > 1] = None
+    return np.where(known, user, sole[trips])
 
 
 def _unique_ids(trip: np.ndarray, user: np.ndarray) -> np.ndarray:

@@ -61,6 +61,12 @@ class Trajectories:
             start_time=self.start_time[chosen],
         )
 
+    def where(self, keep: np.ndarray) -> "Trajectories":
+        """The same trajectories, with only the points that `keep` marks."""
+        if np.count_nonzero(keep) == len(keep):
+            return self
+        return self.with_points(np.flatnonzero(keep), np.bincount(self.owner[keep], minlength=len(self)))
+
     def with_points(self, points: np.ndarray, lengths: np.ndarray) -> "Trajectories":
         """The same trajectories, made of the points at these positions."""
         return replace(

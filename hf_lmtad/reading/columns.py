@@ -54,6 +54,7 @@ LABELS = ("place", "venue_id", "activity", "area", "mode")
 VISIT_LABELS = ("place", "venue_id", "activity")
 # Movebank's marks, each with the value that hides a row.
 MARKS = {"visible": "false", "outlier": "true", "computed_outlier": "true", "imported_outlier": "true"}
+AXES = {"lon": "x", "lat": "y"}
 DANISH_TIME = "# Timestamp"  # Danish AIS: day first, in UTC
 
 _POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"))
@@ -106,7 +107,7 @@ def choose_columns(
         if role not in SPELLINGS:
             raise InputError(f"--column {role}=... names no known role; the roles are {', '.join(SPELLINGS)}")
         if name:
-            chosen[role] = find(name, names) or _missing(name, names)
+            chosen[role] = require(name, names)
     for role, name in stored.items():
         if role not in given and name and (match := find(name, names)) and match not in chosen.values():
             chosen[role] = match
@@ -144,9 +145,7 @@ def has_position(chosen: Mapping[str, str]) -> bool:
     return any(roles[0] in chosen for roles in _POSITIONS)
 
 
-def _missing(name: str, names: Sequence[str]) -> str:
-    raise InputError(f"no column {name!r}; the columns are {listing(names)}")
-
-
 def require(name: str, names: Sequence[str]) -> str:
-    return find(name, names) or _missing(name, names)
+    if (match := find(name, names)) is None:
+        raise InputError(f"no column {name!r}; the columns are {listing(names)}")
+    return match

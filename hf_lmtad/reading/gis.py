@@ -32,9 +32,11 @@ def _gdal(path: Path) -> Iterator[tuple[Any, str]]:
     pyogrio = _extra("pyogrio")
     try:
         with warnings.catch_warnings(action="ignore"):
-            yield pyogrio, str(path.absolute())
+            yield pyogrio, ("/vsigzip/" if path.suffix.lower() == ".gz" else "") + str(path.absolute())
     except (pyogrio.errors.DataSourceError, pyogrio.errors.DataLayerError, pa.ArrowException, OSError) as error:
-        raise InputError(f"cannot read {path}: {str(error).splitlines()[0][:200]}") from None
+        raise InputError(
+            f"cannot read {path}: {str(error).splitlines()[0].split('; It might help')[0][:200]}"
+        ) from None
 
 
 def from_gpx(path: Path, name: str) -> Table:
@@ -44,6 +46,8 @@ def from_gpx(path: Path, name: str) -> Table:
             _, points = pyogrio.read_arrow(source, layer=f"{kind}_points", datetime_as_string=True)
             if len(points):
                 break
+        else:
+            raise InputError(f"{path} has no tracks or routes")
     numbers = points[f"{kind}_fid"]
     ids = pa.repeat(name, len(points))
     if len(pc.unique(numbers)) > 1:
@@ -59,7 +63,7 @@ def from_layer(path: Path) -> Table:
             raise InputError(
                 f"{path} has {len(layers)} layers with geometry; save the one to read in a file of its own"
             )
-        keep_text = {"DATE_AS_STRING": "YES"} if path.suffix.lower() in (".json", ".geojson") else {}
+        keep_text = {"DATE_AS_STRING": "YES"} if "json" in "".join(path.suffixes[-2:]).lower() else {}
         details, table = pyogrio.read_arrow(source, layer=layers[0], datetime_as_string=True, **keep_text)
     geometry = details["geometry_name"] or "wkb_geometry"
     names = ["geometry" if name == geometry else name for name in table.column_names]

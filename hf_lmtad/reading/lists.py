@@ -8,9 +8,11 @@ import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.gis import coordinates_of
+from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.values import is_text, plain, to_text
 
 POLYLINE_STEP_S = 15
+_NESTED = "{} holds lists of lists; give one value for each point"
 
 
 def first_value(column: pa.Array) -> object:
@@ -35,6 +37,8 @@ def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, n
         cut_off = pc.and_(pc.starts_with(column, "["), pc.invert(pc.ends_with(column, "]")))
         if (row := pc.index(cut_off, True).as_py()) >= 0:
             raise InputError(f"the list in {name}, data row {first_row + row + 1}, is cut off; export the data again")
+        if name != "polyline" and pc.any(pc.match_substring_regex(column, r"^\[\s*\[")).as_py():
+            raise InputError(_NESTED.format(name))
         if pc.any(pc.starts_with(column, '["')).as_py():  # quoted text may hold commas
             return _flattened(_from_json(column, name), name, first_row)
         inner = pc.ascii_trim(column, "[] ")
@@ -46,7 +50,7 @@ def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, n
     if name == "polyline" and _is_list(values):
         values, lengths = values.flatten(), lengths * 2
     if pa.types.is_nested(values.type):
-        raise InputError(f"{name} holds lists of lists; give one value for each point")
+        raise InputError(_NESTED.format(name))
     return values, lengths
 
 
@@ -81,6 +85,7 @@ def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.A
     for role, (_, other) in flat.items():
         if (unequal := np.flatnonzero(other != lengths)).size:
             raise InputError(f"the lists {leader} and {role} differ in length at data row {first_row + unequal[0] + 1}")
+    require_track_size(lengths.max(initial=0))
     slots = np.maximum(lengths, 1)
     real = (lengths > 0).repeat(slots)
     points = pa.array(real.cumsum() - 1, mask=~real)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import columns as names
 from hf_lmtad.reading import times
+from hf_lmtad.reading.gis import coordinates_of
 from hf_lmtad.reading.lists import first_value, holds_lists, spread
 from hf_lmtad.reading.tables import Table
 from hf_lmtad.reading.values import is_text, plain
@@ -16,7 +17,8 @@ from hf_lmtad.reading.values import is_text, plain
 LABEL = "label:"  # prefix that tells categorical fields from roles
 PEEK_ROWS = 2_048
 _ID_PEEK_ROWS = 50_000
-_BATCH_ROWS, _LIST_BATCH_ROWS = 250_000, 5_000
+_BATCH_ROWS, _LIST_BATCH_ROWS = 250_000, 1_000
+_BATCH_BYTES = 32_000_000
 
 
 @dataclass(frozen=True)
@@ -49,21 +51,19 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
     spare = []
     if chosen.keys().isdisjoint(names.IDS) and wishes.given.keys().isdisjoint(names.IDS):
         spare = [name for name in table.columns if name not in chosen.values() and names.looks_like_id(name)]
-    peeked = [chosen[role] for role in ("lat", "x", "polyline", "time") if role in chosen] + spare
-    head = (
-        next(table.batches(list(dict.fromkeys(peeked)), _ID_PEEK_ROWS if spare else PEEK_ROWS), None)
-        if peeked
-        else None
-    )
+    peeked = [chosen[role] for role in ("lat", "x", "polyline", "geometry", "time") if role in chosen] + spare
     listed = False
-    if head:
-        listed = any(holds_lists(plain(head[name])) for name in peeked)
-        if "date" in chosen and not times.is_clock_only(str(first_value(plain(head[chosen["time"]])))):
+    if peeked and (head := next(table.batches(list(dict.fromkeys(peeked)), PEEK_ROWS), None)):
+        samples = {name: plain(head[name]) for name in peeked}
+        if "geometry" in chosen:
+            samples[chosen["geometry"]] = coordinates_of(samples[chosen["geometry"]])[0]
+        listed = any(map(holds_lists, samples.values()))
+        if "date" in chosen and not times.is_clock_only(str(first_value(samples[chosen["time"]]))):
             del chosen["date"]
         if listed:
             if own := names.find("id", spare):
                 chosen["trajectory_id"] = own
-        elif repeating := _repeating(head, spare):
+        elif spare and (repeating := _repeating(next(table.batches(list(samples), _ID_PEEK_ROWS)), spare)):
             chosen["user_id"] = names.only("user_id", repeating)
     wanted = {LABEL + role if role in names.LABELS else role: name for role, name in chosen.items()}
     for name in wishes.required:
@@ -76,9 +76,18 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
     return Plan(table, chosen, wanted, implied, _LIST_BATCH_ROWS if listed else _BATCH_ROWS)
 
 
+def batches_of(plan: Plan) -> Iterator[dict[str, pa.Array]]:
+    """Field -> values, for a bounded amount of data at a time however long its lists are."""
+    for batch in plan.table.batches(list(dict.fromkeys(plan.wanted.values())), plan.batch_rows):
+        step = max(1, len(batch) * _BATCH_BYTES // (batch.nbytes + 1))
+        for part in (batch.slice(start, step) for start in range(0, len(batch), step)):
+            implied = {role: pa.repeat(value, len(part)) for role, value in plan.implied_ids.items()}
+            yield {key: plain(part[name]) for key, name in plan.wanted.items()} | implied
+
+
 def _repeating(head: pa.RecordBatch, candidates: list[str]) -> list[str]:
     """The columns in which different points share a value. The others only number the rows."""
-    if not candidates or any(pa.types.is_nested(column.type) for column in head.schema):
+    if any(pa.types.is_nested(column.type) for column in head.schema):
         return []
     rows = pa.table({name: plain(head[name]) for name in head.column_names})
     rows = rows.group_by(rows.column_names, use_threads=False).aggregate([])

@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -14,9 +15,10 @@ from hf_lmtad.reading import columns as names
 from hf_lmtad.reading import times
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.planning import LABEL, PEEK_ROWS, Plan, Wishes, plan_for, unsettled_dates
+from hf_lmtad.reading.planning import LABEL, PEEK_ROWS, Plan, Wishes, batches_of, plan_for, unsettled_dates
+from hf_lmtad.reading.sequences import hidden_of
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import Codes, map_distinct, numbers, plain, to_category, to_text
+from hf_lmtad.reading.values import Codes, numbers, to_category, to_text
 
 logger = logging.getLogger(__name__)
 
@@ -60,24 +62,32 @@ class Reader:
             self._adopt(plan)
         self._settle_times(plans)
         for plan in plans:
-            for batch in plan.table.batches(list(dict.fromkeys(plan.wanted.values())), plan.batch_rows):
-                columns = {key: plain(batch[name]) for key, name in plan.wanted.items()}
-                columns |= {role: pa.repeat(value, len(batch)) for role, value in plan.implied_ids.items()}
-                if len(batch):
-                    yield self._convert(columns, plan.chosen)
-                self.rows += len(batch)
-                if self.rows % _PROGRESS_ROWS < len(batch) < self.rows:
+            for columns in batches_of(plan):
+                rows = len(next(iter(columns.values())))
+                yield self._convert(columns, self.rows + np.arange(rows), plan.chosen)
+                self.rows += rows
+                if self.rows % _PROGRESS_ROWS < rows < self.rows:
                     logger.info("Read %s rows so far", f"{self.rows:,}")
         if not self.rows:
             raise InputError(f"{tables[0].name} has no data rows")
         for name, (known, bad, example) in self._tallies.items():
             if bad and (bad == known or bad > max(2, known / 10)):
                 raise InputError(f"{bad:,} of {known:,} values in column {name!r} cannot be read, such as {example}")
+        self._note_lookalikes()
 
     def track_ids(self) -> tuple[np.ndarray, np.ndarray]:
         """The trajectory id and the user id of each track code, from code 1 on."""
         pairs = self._tracks.values()[1:].astype(np.int64)
         return self._ids["trajectory_id"].values()[pairs >> 32], self._ids["user_id"].values()[pairs & 0xFFFFFFFF]
+
+    def _note_lookalikes(self) -> None:
+        for name in sorted(self.labels.keys() - {"venue_id"}):  # ids may well differ in case alone
+            seen: dict[str, str] = {}
+            for value in self.labels[name].values()[1:]:
+                first = seen.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
+                if first != value:
+                    self.notes.say(f"Kept values of {name} apart that look alike, such as {first!r} and {value!r}")
+                    break
 
     def _adopt(self, plan: Plan) -> None:
         crs = plan.table.crs if "geometry" in plan.chosen else None
@@ -103,8 +113,7 @@ class Reader:
             if self.date_order:
                 self.notes.say(f"Read dates that end with the year as {self.date_order}")
 
-    def _convert(self, columns: dict[str, pa.Array], chosen: dict[str, str]) -> Batch:
-        row = self.rows + np.arange(len(next(iter(columns.values()))))
+    def _convert(self, columns: dict[str, pa.Array], row: np.ndarray, chosen: dict[str, str]) -> Batch:
         one_time_a_row = "time" in columns and not holds_lists(columns["time"])
         columns, lengths = spread(columns, self.rows)
         if lengths is not None:
@@ -123,12 +132,11 @@ class Reader:
             if key.startswith(LABEL):
                 codes = self.labels.setdefault(key.removeprefix(LABEL), Codes(to_category))
                 batch[key] = codes.encode(column)
-            elif key in names.MARKS:
-                hidden = map_distinct(column, to_category, object) == names.MARKS[key]
-                batch["hidden"] = batch.get("hidden", False) | hidden
             elif key in ("lon", "lat", "x", "y", "duration_s"):
-                values = batch[{"lon": "x", "lat": "y"}.get(key, key)] = numbers(column)
+                values = batch[names.AXES.get(key, key)] = numbers(column)
                 self._tally(chosen.get(key, key), column, values, row)
+        if (hidden := hidden_of(columns)) is not None:
+            batch["hidden"] = hidden
         if "time" in columns:
             batch |= self._times(columns, row)
         if lengths is not None and one_time_a_row and "polyline" in chosen:
@@ -155,8 +163,10 @@ class Reader:
             column = pc.binary_join_element_wise(day, column.cast(pa.string()), " ")
         if self.serial_dates is None and not pa.types.is_temporal(column.type):
             values = numbers(column[:PEEK_ROWS])
-            if np.isfinite(values).any() and np.nanmedian(values) < times.FIRST_EPOCH_S:
-                self.serial_dates = times.are_serial_dates(numbers(column), None)
+            small = np.isfinite(values).any() and np.nanmedian(values) < times.FIRST_EPOCH_S
+            if small and not times.are_compact_dates(numbers(column)):
+                dated = "date" in self.chosen["time"].lower()
+                self.serial_dates = times.are_serial_dates(numbers(column), dated or None)
                 self.notes.say(
                     f"Read times as {'spreadsheet serial dates' if self.serial_dates else 'elapsed seconds'}"
                 )

@@ -1,6 +1,6 @@
 """Python sequences as numbers, times or text: the same results as for a file's columns, at a lower fixed cost."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,8 +8,9 @@ import pandas as pd
 import pyarrow as pa
 
 from hf_lmtad.reading import times
+from hf_lmtad.reading.columns import MARKS
 from hf_lmtad.reading.tables import arrow_column
-from hf_lmtad.reading.values import map_distinct, numbers, objects, plain, to_number
+from hf_lmtad.reading.values import map_distinct, numbers, objects, plain, to_category, to_number
 
 SEQUENCES = (
     list,
@@ -52,13 +53,18 @@ def texts_of(values: Any, convert: Callable[[Any], str | None]) -> np.ndarray:
     return objects(map(convert, values)) if column is None else map_distinct(column, convert, object)
 
 
+def hidden_of(fields: Mapping[str, Any]) -> np.ndarray | None:
+    """The points that Movebank's marks hide. None if there are no such fields."""
+    marked = [texts_of(fields[role], to_category) == value for role, value in MARKS.items() if role in fields]
+    return np.any(marked, axis=0) if marked else None
+
+
 def times_of(values: Any, date_order: str | None, serial: bool | None) -> tuple[np.ndarray, np.ndarray]:
     if (column := _as_arrow(values)) is not None:
         return times.of_column(column, date_order, serial)
     kinds = {values.dtype.type} if isinstance(values, np.ndarray) else set(map(type, values))
     if kinds <= {float, int, np.float64, np.int64}:
-        seconds = numbers_of(values)
-        return times.of_numbers(seconds, times.are_serial_dates(seconds, serial))
+        return times.of_numbers(numbers_of(values), serial)
     if kinds == {str} and len(values) >= _ARROW_PAYS_FROM:
         return times.of_column(pa.array(values, pa.large_string()), date_order, serial)
     return times.of_values(values, date_order, serial)

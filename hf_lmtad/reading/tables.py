@@ -4,6 +4,7 @@ import csv
 import io
 import json
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -19,9 +20,9 @@ import pyarrow.parquet as pq
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import find, is_known, spelling
+from hf_lmtad.reading.limits import MAX_COLUMNS, MAX_LINE_BYTES
 from hf_lmtad.reading.values import to_text
 
-MAX_LINE_BYTES = 32_000_000
 HEADER_SEARCH_ROWS = 50
 _HEAD_BYTES = 500_000
 _CSV: dict[str, Any] = {
@@ -94,6 +95,8 @@ def arrow_column(values: pd.Series) -> pa.Array:
 
 def distinct(names: Sequence[str]) -> list[str]:
     """Repeated names get trailing spaces, so that each can be chosen and a doubt between them is still raised."""
+    if len(names) > MAX_COLUMNS:
+        raise InputError(f"the data has over {MAX_COLUMNS:,} columns, which is the limit; give one point to a row")
     return [name + " " * names[:i].count(name) for i, name in enumerate(names)]
 
 
@@ -111,6 +114,11 @@ def explained(path: Path) -> Iterator[None]:
         if "Maximum line size" in text or "maximum_object_size" in text:
             raise InputError(
                 f"{path} has a line or object of over {MAX_LINE_BYTES:,} bytes; give a point a line"
+            ) from None
+        if match := re.search(r"Line: (\d+).*Expected Number of Columns", text, re.DOTALL):
+            raise InputError(  # DuckDB reports a line that spans several of its buffers in the same way
+                f"line {match[1]} of {path} has more values than the header has names (or over {MAX_LINE_BYTES:,}"
+                " bytes); name every column, and quote values that hold the separator"
             ) from None
         first, *rest = text.split("Possible")[0].strip().splitlines() or [type(error).__name__]
         raise InputError(f"cannot read {path}: {first[:300]} {''.join(rest[-1:])[:160]}".rstrip()) from None

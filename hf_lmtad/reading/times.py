@@ -26,6 +26,7 @@ DATE_ORDERS = ("day-first", "month-first")
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
 FIRST_EPOCH_S = 1e8  # 1973; smaller numbers count seconds from some start of their own
+_UNIT_FROM, _MICROS_PER_UNIT = np.array([1e11, 1e14, 1e17]), np.array([1e6, 1e3, 1, 1e-3])
 _DATE = re.compile(r"(\d{4}|\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?!\d)\.?[ T,_]*")
 _CLOCK = re.compile(
     r"(\d\d?)[:.](\d\d)(?:[:.](\d\d)(?:[.,](\d+))?)?\s*(?:([ap])\.?m\.?)?\s*(z|utc|gmt)?\s*(?:([-+])(\d\d?):?(\d\d)?)?",
@@ -120,31 +121,47 @@ def _with_month_name(text: str) -> tuple[float, float]:
 
 
 def are_serial_dates(values: np.ndarray, expected: bool | None) -> bool:
-    """Whether numbers count days as spreadsheets do. Whole numbers could as well be seconds of the day."""
+    """Whether numbers count days as spreadsheets do. Numbers with few decimals are seconds of the day instead."""
     if expected is False or not len(values) or values[0] > _SERIAL_2100:
         return False
     known = values[np.isfinite(values)]
     if not len(known) or known.min() < _SERIAL_1970 or known.max() > _SERIAL_2100:
         return False
-    return bool(expected or (np.abs(known * 10 - np.rint(known * 10)) > 1e-6).any())
+    halves, eighths, thousandths = (np.allclose(known * n, np.rint(known * n), rtol=0, atol=1e-6) for n in (2, 8, 1000))
+    return bool(expected or not thousandths or (eighths and not halves))  # eighths of a day are three hours
 
 
-def of_numbers(values: np.ndarray, serial: bool) -> tuple[np.ndarray, np.ndarray]:
+def are_compact_dates(values: np.ndarray) -> bool:
+    """Whether all are dates written as 20240313."""
+    known = np.unique(values[np.isfinite(values)])
+    if not len(known) or known[0] < 19_700_101 or known[-1] > 21_000_101 or (known % 1).any():
+        return False
+    return all(_of_digits(value)[0] != UNREADABLE for value in known)
+
+
+def _of_digits(value: float) -> tuple[float, float]:
+    """Such as 20240313, 202403130800 or 20240313080000."""
+    digits = f"{value:.0f}".ljust(14, "0")
+    return of_text(f"{digits[:8]}T{digits[8:]}", None) or (UNREADABLE, nan)
+
+
+def of_numbers(values: np.ndarray, serial: bool | None) -> tuple[np.ndarray, np.ndarray]:
     """Epoch seconds, milliseconds, microseconds and nanoseconds are told apart by size."""
-    if serial:
+    if np.count_nonzero((values >= FIRST_EPOCH_S) & (values < 1e11)) == len(values):  # the commonest case, kept quick
+        return np.rint(values * 1e6) / 1e6, np.zeros(len(values))
+    if are_serial_dates(values, serial):
         seconds = (values - _SERIAL_1970) * DAY_S
         # A serial date printed to seven decimals or fewer is good to the second only.
         coarse = np.isclose(values * 1e7, np.rint(values * 1e7), rtol=0, atol=1e-3)
         return np.where(coarse, np.rint(seconds), np.round(seconds, 3)), np.full(len(values), nan)
     offset_s = np.where(values >= FIRST_EPOCH_S, 0.0, nan)
-    if not np.count_nonzero(values >= 1e11):
-        return np.rint(values * 1e6) / 1e6, offset_s
-    micros = np.select(
-        [values >= 1e17, values >= 1e14, values >= 1e11], [values / 1e3, values, values * 1e3], values * 1e6
-    )
-    seconds = np.rint(micros) / 1e6
-    for i in np.flatnonzero((values > 1.9e13) & (values < 2.2e13)):  # 20200630120000, not the year 2610
-        seconds[i], offset_s[i] = of_text(f"{values[i] // 1e6:.0f}T{values[i] % 1e6:06.0f}", None) or (nan, nan)
+    seconds = np.rint(values * _MICROS_PER_UNIT[_UNIT_FROM.searchsorted(values, "right")]) / 1e6
+    # As milliseconds, 202006301200 would be in 1976 and 20200630120000 in 2610.
+    digits = ((values > 1.97e11) & (values < 2.1e11)) | ((values > 1.97e13) & (values < 2.1e13))
+    if serial is not False and np.count_nonzero(values < FIRST_EPOCH_S) and are_compact_dates(values):
+        digits = np.isfinite(values)
+    for i in digits.nonzero()[0]:
+        seconds[i], offset_s[i] = _of_digits(values[i])
     return seconds, offset_s
 
 
@@ -171,7 +188,7 @@ def of_values(values: Iterable[Any], date_order: str | None, serial: bool | None
         offsets.append(parsed[1])
     time_s, offset_s = np.array(seconds, float), np.array(offsets, float)
     if numeric:
-        time_s[numeric], offset_s[numeric] = of_numbers(time_s[numeric], are_serial_dates(time_s[numeric], serial))
+        time_s[numeric], offset_s[numeric] = of_numbers(time_s[numeric], serial)
     return time_s, offset_s
 
 
@@ -183,8 +200,7 @@ def of_column(column: pa.Array, date_order: str | None, serial: bool | None) -> 
     if pa.types.is_duration(column.type):
         return numbers(column.cast(pa.duration("us"), safe=False).cast(pa.int64())) / 1e6, np.full(len(column), nan)
     if not is_text(column) or try_cast(column, pa.float64()) is not None:
-        values = numbers(column)
-        return of_numbers(values, are_serial_dates(values, serial))
+        return of_numbers(numbers(column), serial)
     if (naive := try_cast(column, pa.timestamp("us"))) is not None:
         return seconds_of(naive), np.full(len(column), nan)
     if (aware := try_cast(column, pa.timestamp("us", "UTC"))) is not None:

@@ -1,6 +1,7 @@
 """Single values and whole columns as numbers or text. NaN stands for a missing number, UNREADABLE for a bad one."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any
@@ -12,6 +13,7 @@ import pyarrow.compute as pc
 
 UNREADABLE = math.inf
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"})
+_GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
 
 
 def is_missing(value: Any) -> bool:
@@ -22,10 +24,11 @@ def to_number(value: Any) -> float:
     if isinstance(value, str):
         if value.strip().lower() in MISSING:
             return math.nan
+        value = unicodedata.normalize("NFKC", value)
         if "," in value:  # the later of a comma and a point is the decimal mark
             grouping = "." if value.rfind(",") > value.rfind(".") else ","
             value = value.replace(grouping, "").replace(",", ".")
-        value = value.replace("\N{MINUS SIGN}", "-").replace("\N{NO-BREAK SPACE}", "").rstrip("° ")
+        value = _GROUPING_SPACE.sub("", value.replace("\N{MINUS SIGN}", "-")).rstrip("° ")
     elif is_missing(value):
         return math.nan
     try:
