@@ -1,6 +1,7 @@
 """What to read from a table, decided from its column names and first rows."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -78,11 +79,20 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
 
 def batches_of(plan: Plan) -> Iterator[dict[str, pa.Array]]:
     """Field -> values, for a bounded amount of data at a time however long its lists are."""
-    for batch in plan.table.batches(list(dict.fromkeys(plan.wanted.values())), plan.batch_rows):
+    for batch in _one_ahead(plan.table.batches(list(dict.fromkeys(plan.wanted.values())), plan.batch_rows)):
         step = max(1, len(batch) * _BATCH_BYTES // (batch.nbytes + 1))
         for part in (batch.slice(start, step) for start in range(0, len(batch), step)):
             implied = {role: pa.repeat(value, len(part)) for role, value in plan.implied_ids.items()}
             yield {key: plain(part[name]) for key, name in plan.wanted.items()} | implied
+
+
+def _one_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Parsing a file takes as long as converting its values, so the two run side by side."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch
 
 
 def _repeating(head: pa.RecordBatch, candidates: list[str]) -> list[str]:
