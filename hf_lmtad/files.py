@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -34,3 +35,12 @@ def require_replaceable(folder: str | os.PathLike[str], overwrite: bool, ours: f
         raise InputError(f"{folder} holds other files ({foreign[0]}); choose a new or empty folder")
     if held and not overwrite:
         raise InputError(f"{folder} already exists; choose another folder or pass --overwrite")
+
+
+def require_other_file(out: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
+    """Refuse an output that is one of the inputs, or matches their pattern or lies in their folder."""
+    target = Path(out).resolve()
+    for source in inputs:
+        matches = [Path(source), *map(Path, glob.glob(os.fspath(source), recursive=True))]
+        if target.is_file() and any(target.is_relative_to(match.resolve()) for match in matches):
+            raise InputError(f"{out} is part of the input; choose another name for the output")

@@ -51,7 +51,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         if values.get(name, choices[0]) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
     for name in values.keys() & {"max_gap", "stop_duration"}:
-        values[name] = _seconds(name, values[name])
+        values[name] = seconds_of_option(name, values[name])
     for name in values.keys() & {"stop_radius_m", "day_start_hour"}:
         values[name] = to_number(values[name])
     if not 0 < values.get("stop_radius_m", 1) < math.inf:
@@ -69,10 +69,10 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     return Options(**values)
 
 
-def _seconds(name: str, value: Any) -> float:
+def seconds_of_option(name: str, value: Any) -> float:
     """From seconds, a timedelta, or text such as "90s", "30min" and "2h". "never" is infinite."""
     if isinstance(value, timedelta):
-        value = value.total_seconds()
+        value = value.totalseconds_of_option()
     text = str(value).strip().lower()
     if text in ("never", "inf"):
         return math.inf

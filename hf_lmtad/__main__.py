@@ -1,0 +1,3 @@
+from hf_lmtad.cli import main
+
+main()

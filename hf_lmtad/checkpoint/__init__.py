@@ -1,0 +1,1 @@
+"""A trained detector on disk and on the Hub."""

@@ -1,0 +1,25 @@
+"""The model card. It holds aggregates only: no id, position or path."""
+
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import StrictUndefined, Template
+
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.words import metres, span_of_time
+
+
+def model_card(detector: Detector, summary: dict[str, Any]) -> str:
+    source = files("hf_lmtad.checkpoint").joinpath("card.md.jinja").read_text(encoding="utf-8")
+    tokenizer, model = detector.tokenizer, detector.engine.model
+    return Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True).render(
+        summary,
+        scheme=tokenizer.scheme,
+        config=model.config,
+        parameters=model.num_parameters(),
+        users=len(column.ids) - 1 if (column := tokenizer.vocabulary.columns.get("user")) else 0,
+        calibration=detector.calibration,
+        threshold=detector.calibration.score_threshold(),
+        metres=metres,
+        span_of_time=span_of_time,
+    )

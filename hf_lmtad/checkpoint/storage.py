@@ -1,0 +1,96 @@
+"""Saving and checking. docs/checkpoints.md describes the files."""
+
+import os
+import zlib
+from pathlib import Path
+from typing import Any
+
+import torch
+from transformers import GPT2LMHeadModel
+from transformers.utils import logging
+
+from hf_lmtad.checkpoint.card import model_card
+from hf_lmtad.errors import InputError
+from hf_lmtad.scoring.calibration import Calibration
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.tokenization.tokenizer import COUNTS_FILE, TrajectoryTokenizer
+
+FORMAT_VERSION = 1
+_SHIM_FILE = "lmtad_pipeline.py"
+_SHIM = "from hf_lmtad.pipeline import TrajectoryAnomalyPipeline  # noqa: F401\n"
+FILES = frozenset(
+    {
+        "config.json",
+        "model.safetensors",
+        "tokenizer.json",
+        "tokenizer_config.json",
+        "README.md",
+        COUNTS_FILE,
+        _SHIM_FILE,
+    }
+)
+
+
+def summary_of(detector: Detector) -> dict[str, Any]:
+    """Aggregate facts about the training data and the run."""
+    return detector.engine.model.config.lmtad["summary"]
+
+
+def seal(detector: Detector, summary: dict[str, Any]) -> None:
+    """Put what is not weights or tokens into the model's config, under one key."""
+    model = detector.engine.model
+    model.config.lmtad = {
+        "format_version": FORMAT_VERSION,
+        "checksum": _checksum(model, detector.tokenizer),
+        "summary": summary,
+        "calibration": detector.calibration.to_dict(),
+    }
+    # Under the task's own name, this would demand trust_remote_code even where the package is imported.
+    entry = {"impl": f"{Path(_SHIM_FILE).stem}.TrajectoryAnomalyPipeline", "pt": ["AutoModelForCausalLM"]}
+    model.config.custom_pipelines = {"lmtad": entry}
+
+
+def write_checkpoint(detector: Detector, folder: str | os.PathLike[str]) -> None:
+    bars = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    detector.engine.model.save_pretrained(folder)
+    if bars:
+        logging.enable_progress_bar()
+    Path(folder, "generation_config.json").unlink(missing_ok=True)
+    detector.tokenizer.save_pretrained(folder)
+    Path(folder, _SHIM_FILE).write_text(_SHIM)
+    Path(folder, "README.md").write_text(model_card(detector, summary_of(detector)), encoding="utf-8")
+
+
+def require_readable(config: Any) -> None:
+    stored = getattr(config, "lmtad", None)
+    if not isinstance(stored, dict):
+        raise InputError("this model is not an hf_lmtad checkpoint; make one with lmtad train")
+    if not isinstance(version := stored.get("format_version"), int) or version > FORMAT_VERSION:
+        raise InputError(
+            f"this checkpoint has format {version} and this hf_lmtad reads {FORMAT_VERSION}; upgrade hf_lmtad"
+        )
+
+
+def open_detector(model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> Detector:
+    require_readable(model.config)
+    if model.dtype != torch.float32:
+        raise InputError("the thresholds hold for float32 only; load the model without a dtype")
+    try:
+        if model.config.lmtad["checksum"] != _checksum(model, tokenizer):
+            raise InputError(
+                "this checkpoint is damaged: its weights or tokenizer are not the ones that were calibrated"
+            )
+        detector = Detector(model, tokenizer)
+        detector.calibration = Calibration.from_dict(model.config.lmtad["calibration"], detector.rules.channels)
+    except (KeyError, TypeError, AttributeError) as error:
+        raise InputError(f"this checkpoint is damaged: its settings are incomplete ({error})") from None
+    return detector
+
+
+def _checksum(model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> int:
+    weights = [weight.detach().cpu().contiguous().numpy() for weight in model.parameters()]
+    checksum = zlib.crc32("\t".join([*tokenizer.vocabulary.tokens]).encode())
+    for array in (*weights, *(array for _, array in sorted(tokenizer.counts.items()))):
+        checksum = zlib.crc32(array.data, checksum)
+    return checksum

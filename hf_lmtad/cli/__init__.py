@@ -1,0 +1,30 @@
+"""The `lmtad` command. Only the chosen command's libraries are imported, so that help is instant."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from hf_lmtad.cli.arguments import build_parser
+from hf_lmtad.errors import InputError
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    arguments = vars(build_parser().parse_args(argv))
+    is_first_process = os.environ.get("RANK", "0") == "0"
+    logger = logging.getLogger("hf_lmtad")
+    logger.handlers = [logging.StreamHandler()]
+    logger.setLevel(logging.INFO if is_first_process and not arguments.pop("quiet") else logging.WARNING)
+    arguments.pop("quiet", None)
+    os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
+    from hf_lmtad.cli import commands
+
+    try:
+        getattr(commands, arguments.pop("command"))(**arguments)
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (InputError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,99 @@
+"""One function for each command, over the library's own calls."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import hf_lmtad
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import require_other_file, staged
+
+logger = logging.getLogger(__name__)
+
+
+def _shows_progress() -> bool:
+    return logger.isEnabledFor(logging.INFO)
+
+
+def _detector(model: str) -> Any:
+    import torch
+
+    from hf_lmtad.checkpoint.loading import load_detector
+
+    return load_detector(model, "cuda" if torch.cuda.is_available() else "cpu")
+
+
+def demo(**options: Any) -> None:
+    from hf_lmtad.cli.demo import run_demo
+
+    run_demo(progress=_shows_progress(), **options)
+
+
+def scan(data: str, out: Path, **options: Any) -> None:
+    from hf_lmtad.cli.findings import print_findings
+
+    print_findings(hf_lmtad.scan(data, out, progress=_shows_progress(), **options))
+    print(f"\nOpen {out / 'report.html'}. For tomorrow's data: lmtad score {out / 'model'} DATA --out scores.csv")
+
+
+def train(data: str, out: Path, **options: Any) -> None:
+    logger.info("Saved %s", hf_lmtad.train(data, out, progress=_shows_progress(), **options))
+
+
+def score(model: str, data: str, out: str, **options: Any) -> None:
+    from hf_lmtad.cli.scoring import score_to_file
+
+    score_to_file(model, data, out, progress=_shows_progress(), **options)
+
+
+def watch(model: str, state: Path | None = None, **options: Any) -> None:
+    from hf_lmtad.monitor import feed
+
+    feed.watch(hf_lmtad.Monitor(_detector(model), **options), state)
+
+
+def report(model: str, data: str, out: Path, **options: Any) -> None:
+    require_other_file(out, data)
+    detector = _detector(model)
+    detect = hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
+    logger.info("Wrote %s", hf_lmtad.write_report(detect, data, out, **options))
+
+
+def calibrate(**options: Any) -> None:
+    logger.info("Saved %s", hf_lmtad.calibrate(**options))
+
+
+def evaluate(model: str | None, data: str, out: Path | None = None, **options: Any) -> None:
+    import pandas as pd
+
+    from hf_lmtad.output import write_csv
+
+    if out:
+        require_other_file(out, data, options.get("labels", data))
+    if model:
+        detector = _detector(model)
+        model = hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
+    result = hf_lmtad.evaluate(model, data, **options)
+    print(result)
+    if out:
+        tables = {"overall": result.overall, "kind": result.by_kind, "user": result.by_user}
+        write_csv(pd.concat(tables, names=["by", "name"]).reset_index(), out)
+
+
+def simulate(place: str, out: Path, overwrite: bool = False, **options: Any) -> None:
+    if unfit := options.keys() & ({"trips"} if place == "town" else {"people", "days"}):
+        raise InputError(f"--{min(unfit)} does not apply to the {place}")
+    if out.suffix not in (".csv", ".parquet"):
+        raise InputError("--out must end in .csv or .parquet")
+    if out.exists() and not overwrite:
+        raise InputError(f"{out} already exists; choose another name or pass --overwrite")
+    points = (hf_lmtad.simulate_town if place == "town" else hf_lmtad.simulate_city)(**options)
+    with staged(out) as draft:
+        (points.to_csv if out.suffix == ".csv" else points.to_parquet)(draft, index=False)
+    logger.info("Wrote %s simulated points to %s", f"{len(points):,}", out)
+
+
+def push(model: str, repo: str, **options: Any) -> None:
+    from hf_lmtad.checkpoint import hub
+
+    print(hub.push(_detector(model), repo, **options))

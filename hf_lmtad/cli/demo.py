@@ -1,0 +1,30 @@
+"""`lmtad demo`: the main job on invented data."""
+
+from pathlib import Path
+
+from hf_lmtad.cli.findings import print_findings
+from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.scanning import scan
+from hf_lmtad.simulation import simulate_city, simulate_town
+
+_MARK = "made-by-lmtad-demo"
+
+
+def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
+    sets = {"city": simulate_city(), "town": simulate_town()}
+    require_replaceable(out, overwrite or (out / _MARK).exists(), frozenset({_MARK, *sets, "city.csv", "town.csv"}))
+    with staged(out) as draft:
+        draft.mkdir()
+        (draft / _MARK).touch()
+        for name, points in sets.items():
+            print(f"\n== A simulated {name} ==", flush=True)
+            points.drop(columns="label").to_csv(draft / f"{name}.csv", index=False)
+            scores = scan(draft / f"{name}.csv", draft / name, size="tiny", steps=300, progress=progress)
+            print_findings(scores, count=5)
+            is_planted = (points["label"] != "normal").to_numpy()
+            planted = scores["rows"].map(lambda rows, marks=is_planted: marks[rows].any())
+            found = scores.get("in_episode", scores["is_anomaly"]).fillna(False)
+            what = "flagged" if name == "city" else "in an episode"
+            print(f"Of {planted.sum()} with a planted anomaly, {found[planted].sum()} are {what};", end=" ")
+            print(f"of the {(~planted).sum():,} others, {found[~planted].sum()}.")
+    print(f"\nOpen {out / 'city' / 'report.html'} and {out / 'town' / 'report.html'}")

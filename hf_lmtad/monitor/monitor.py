@@ -1,0 +1,274 @@
+"""`detect.monitor()`: which points count, and when a trajectory opens and closes."""
+
+import json
+import math
+import os
+from collections import OrderedDict, deque
+from collections.abc import Iterable, Mapping
+from itertools import groupby, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hf_lmtad.corpus import day_id, day_number, parse_points
+from hf_lmtad.corpus.options import seconds_of_option
+from hf_lmtad.corpus.trips import NO_ID
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import staged
+from hf_lmtad.monitor.stepper import Stepper
+from hf_lmtad.monitor.tracks import TAIL, Point, Track, as_trajectories
+from hf_lmtad.reading.columns import LABELS
+from hf_lmtad.reading.sequences import SEQUENCES, times_of
+from hf_lmtad.reading.values import to_text
+from hf_lmtad.scoring.calibration import checked_rate
+from hf_lmtad.scoring.corpora import score_parts
+from hf_lmtad.scoring.detector import Detector
+
+STATE_VERSION = 1
+_CLOCK_POINTS = 16
+_UNSCORED = dict.fromkeys(("surprisal", "perplexity", "score", "p_value", "alert"))
+
+Arrival = tuple[int, str, str | None, Point]  # its place in the update, trajectory_id, user_id, the point
+
+
+class Monitor:
+    """Scores the points of many moving trajectories as they arrive. docs/monitoring.md describes the outcomes.
+
+    `alert_rate` is the share of normal trajectories that ever alert. A trajectory is closed, with its final result
+    under `closed`, when it has been `idle` that long by the feed's own times, reaches `max_points`, or is the stalest
+    of more than `max_live`.
+    """
+
+    def __init__(
+        self,
+        detector: Detector,
+        *,
+        alert_rate: float | None = None,
+        max_live: int = 100_000,
+        max_points: int = 100_000,
+        idle: Any = None,
+    ) -> None:
+        scheme, self._cut = detector.tokenizer.scheme, detector.tokenizer.cut
+        if "duration" in (*scheme.predict, *scheme.context):
+            raise InputError(
+                "this model uses the length of each stay, which is unknown on arrival; train one without it"
+            )
+        if max_live < 1 or max_points < 2:
+            raise InputError("max_live must be at least 1, and max_points at least 2")
+        self._detector, self._stepper = detector, Stepper(detector)
+        self._alert_rate = alert_rate if alert_rate is None else checked_rate(alert_rate)
+        self._max_live, self._max_points, self._is_routine = max_live, max_points, scheme.kind == "routine"
+        usual_s = 86_400 if self._is_routine else max(3600, 2 * max(scheme.gap_range_s, default=0))
+        self._idle_s = max(usual_s, self._cut.max_gap_s or 0) if idle is None else seconds_of_option("idle", idle)
+        self._labels = (
+            [*LABELS, *(n for n in self._cut.features if n not in LABELS)]
+            if self._is_routine
+            else [name for name in (*scheme.predict, *scheme.context) if name in (*LABELS, *self._cut.features)]
+        )
+        self._tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
+        self._days: dict[str | None, Track] = {}  # each user's open day
+        self._recent: deque[tuple[float, str]] = deque(maxlen=_CLOCK_POINTS)
+        self._swept_s = -math.inf
+
+    def __len__(self) -> int:
+        return len(self._tracks)
+
+    def update(self, points: Any) -> Any:
+        """One point gives one dict. A list of points, or a dict of lists, gives a list; a table gives a DataFrame."""
+        is_table = isinstance(points, pd.DataFrame | pa.Table | pa.RecordBatch)
+        is_one = isinstance(points, Mapping) and not any(isinstance(value, SEQUENCES) for value in points.values())
+        parsed = parse_points([points] if is_one else points, self._cut)
+        labels = [parsed.labels[name].tolist() if name in parsed.labels else repeat(None) for name in self._labels]
+        values = zip(
+            *(v.tolist() for v in (parsed.time_s, parsed.utc_offset_s, parsed.x, parsed.y)), *labels, strict=False
+        )
+        results: list[dict[str, Any]] = []
+        arrivals: list[Arrival] = []
+        rows = zip(parsed.trajectory_id.tolist(), parsed.user_id.tolist(), values, parsed.valid.tolist(), strict=True)
+        for i, (name, user, point, valid) in enumerate(rows):
+            if name is None and valid:
+                name = day_id(user, self._day_of(point)) if self._is_routine else user or NO_ID
+            results.append(
+                {
+                    "trajectory_id": name,
+                    "user_id": user,
+                    "n_points": None,
+                    **_UNSCORED,
+                    "status": "invalid",
+                    "closed": [],
+                }
+            )
+            if valid:
+                arrivals.append((i, name, user, point))
+        closed = self._take(arrivals, parsed.start_is_utc, results)
+        closed += [(len(results) - 1, track) for track in self._idle_by_feed(arrivals)]
+        for (i, _), result in zip(closed, self._final_results([track for _, track in closed]), strict=True):
+            results[i]["closed"].append(result)
+        return results[0] if is_one else pd.DataFrame(results) if is_table else results
+
+    def finish(self, trajectory_id: Any) -> dict[str, Any]:
+        """The pipeline's result for this trajectory, whose memory is freed. For a routine, a user's id will do."""
+        name = to_text(trajectory_id)
+        if not (track := self._tracks.get(name or "") or self._days.get(name)):
+            raise InputError(f"no live trajectory is named {trajectory_id!r}; it may have been closed already")
+        return self._final_results([self._close(track)])[0]
+
+    def finish_all(self) -> list[dict[str, Any]]:
+        return self._final_results([self._close(track) for track in list(self._tracks.values())])
+
+    def advance(self, time: Any) -> list[dict[str, Any]]:
+        """Say what time it is, for a feed that has gone quiet. Returns the results of what that closes."""
+        now_s = times_of([time], self._cut.date_order, self._cut.serial_dates)[0][0]
+        if not np.isfinite(now_s):
+            raise InputError(f"cannot read the time {time!r}; use ISO 8601 or epoch seconds")
+        return self._final_results(self._close_idle(now_s))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the live trajectories' points, from which `restore` rebuilds everything else."""
+        tracks = [[t.trajectory_id, t.user_id, t.start_is_utc, t.points] for t in self._tracks.values()]
+        with staged(path) as draft:
+            draft.write_text(json.dumps({"lmtad_monitor": STATE_VERSION, "labels": self._labels, "tracks": tracks}))
+
+    def restore(self, path: str | os.PathLike[str]) -> None:
+        try:
+            state = json.loads(Path(path).read_bytes())
+            version, labels, tracks = state["lmtad_monitor"], state["labels"], state["tracks"]
+        except (ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is not a monitor's saved state") from None
+        if version > STATE_VERSION or labels != self._labels:
+            raise InputError(f"{path} was saved by a newer hf_lmtad, or with a model that uses other fields")
+        if self._tracks or len(tracks) > self._max_live or any(len(points) > self._max_points for *_, points in tracks):
+            raise InputError(
+                f"{path} needs an empty monitor, with max_live and max_points as high as when it was saved"
+            )
+        for is_utc, some in groupby(tracks, key=lambda track: track[2]):
+            arrivals = [(0, name, user, tuple(point)) for name, user, _, points in some for point in points]
+            self._take(arrivals, is_utc, [{}])
+        for name, *_ in tracks:
+            self._tracks.move_to_end(name)
+
+    def _day_of(self, point: Point) -> int:
+        return int(day_number(point[0] + point[1], self._cut))
+
+    def _take(self, arrivals: list[Arrival], is_utc: bool, results: list[dict[str, Any]]) -> list[tuple[int, Track]]:
+        """Fill in the results. Returns the tracks that had to close, each with the arrival that caused it."""
+        closed: list[tuple[int, Track]] = []
+        for turn in _turns(arrivals, self._is_routine, self._max_live):
+            moved: list[tuple[dict[str, Any], Track]] = []
+            for i, name, user, point in turn:
+                if refusal := self._refusal(name, user, point):
+                    results[i]["status"] = refusal
+                    continue
+                if ended := self._ended_by(name, user, point):
+                    closed.append((i, self._close(ended)))
+                if not (track := self._tracks.get(name)):
+                    track = self._open(name, user, point, is_utc)
+                self._tracks.move_to_end(name)
+                track.points.append(point)
+                moved.append((results[i], track))
+            if moved:
+                self._score(moved)
+        return closed
+
+    def _is_day(self, name: str, user: str | None, point: Point) -> bool:
+        return self._is_routine and point[0] == point[0] and name == day_id(user, self._day_of(point))
+
+    def _refusal(self, name: str, user: str | None, point: Point) -> str | None:
+        track = self._tracks.get(name)
+        if not track and self._is_day(name, user, point):
+            track = self._days.get(user)
+        if not track:
+            return None
+        last = track.points[-1]
+        if (point[0] == point[0]) != (last[0] == last[0]):
+            return "invalid"  # a trajectory has times throughout, or none
+        if point[0] == last[0] and (not self._is_routine or repr(point) == repr(last)):
+            return "repeated"
+        return "late" if point[0] < last[0] else None
+
+    def _ended_by(self, name: str, user: str | None, point: Point) -> Track | None:
+        if track := self._tracks.get(name):
+            # A log without trip ids is cut at silences, as the training data was.
+            is_cut = name == (user or NO_ID) and point[0] - track.points[-1][0] > (self._cut.max_gap_s or self._idle_s)
+            return track if is_cut or len(track.points) >= self._max_points else None
+        if self._is_day(name, user, point) and user in self._days:
+            return self._days[user]
+        return next(iter(self._tracks.values())) if len(self._tracks) >= self._max_live else None
+
+    def _open(self, name: str, user: str | None, point: Point, is_utc: bool) -> Track:
+        track = self._tracks[name] = Track(name, user, self._stepper.open(), is_utc)
+        if self._is_day(name, user, point):
+            self._days[user] = track
+        return track
+
+    def _close(self, track: Track) -> Track:
+        del self._tracks[track.trajectory_id]
+        if self._days.get(track.user_id) is track:
+            del self._days[track.user_id]
+        self._stepper.close(track.row)
+        return track
+
+    def _score(self, moved: list[tuple[dict[str, Any], Track]]) -> None:
+        """Each track has one new point. It is tokenized after the few before it, and only its own steps are taken."""
+        detector, tracks = self._detector, [track for _, track in moved]
+        recent = [[*track.tail, track.points[-1]] for track in tracks]
+        points = as_trajectories(tracks, recent, self._labels, self._cut)
+        steps, newest = detector.tokenizer.steps(points, finished=False), points.offsets[1:] - 1
+        is_first = points.lengths == 1
+        is_new = is_first[steps.owner] | (steps.point == newest[steps.owner])
+        steps = steps.last(np.bincount(steps.owner[is_new], minlength=len(tracks)))
+        measured = self._stepper.advance(np.array([track.row for track in tracks]), points, steps)
+        n_points = [len(track.points) for track in tracks]
+        verdicts, _ = detector.verdicts(measured, np.array(n_points), self._alert_rate, finished=False)
+        surprisal = np.where(np.isnan(verdicts.score), np.nan, detector.point_surprisal(measured)[newest]).tolist()
+        kept = (is_first | (steps.lengths > 0)).tolist()
+        for k, ((result, track), verdict) in enumerate(zip(moved, verdicts.to_dicts("alert"), strict=True)):
+            result.update(
+                verdict, n_points=n_points[k], surprisal=surprisal[k] if surprisal[k] == surprisal[k] else None
+            )
+            if kept[k]:
+                track.tail = recent[k][-TAIL:]
+
+    def _idle_by_feed(self, arrivals: list[Arrival]) -> list[Track]:
+        """The feed's time is taken from several points and trajectories, so one wrong clock closes nothing."""
+        self._recent.extend((point[0], name) for _, name, _, point in arrivals[-_CLOCK_POINTS:] if point[0] == point[0])
+        if len(self._recent) < _CLOCK_POINTS:
+            return []
+        times, names = zip(*self._recent, strict=True)
+        now_s = min(times)
+        if abs(now_s - self._swept_s) < self._idle_s / 16 or max(times) - now_s > self._idle_s or len(set(names)) < 2:
+            return []
+        self._swept_s = now_s
+        return self._close_idle(now_s)
+
+    def _close_idle(self, now_s: float) -> list[Track]:
+        idle = [track for track in self._tracks.values() if now_s - track.points[-1][0] > self._idle_s]
+        return [self._close(track) for track in idle]
+
+    def _final_results(self, tracks: list[Track]) -> list[dict[str, Any]]:
+        results = []
+        for _, group in groupby(tracks, key=lambda track: track.start_is_utc):
+            some = list(group)
+            points = as_trajectories(some, [track.points for track in some], self._labels, self._cut)
+            results += [
+                r for part in score_parts(self._detector, points, self._alert_rate, True) for r in part.to_dicts()
+            ]
+        return results
+
+
+def _turns(arrivals: list[Arrival], by_user: bool, most: int) -> Iterable[list[Arrival]]:
+    """Groups that can be stepped together: no trajectory, nor with `by_user` any user, comes twice in one."""
+    turns: list[list[Arrival]] = []
+    taken: dict[Any, int] = {}
+    for arrival in arrivals:
+        keys = (arrival[1], (arrival[2],)) if by_user else arrival[1:2]
+        turn = max([taken.get(key, 0) for key in keys])
+        for key in keys:
+            taken[key] = turn + 1
+        if turn == len(turns):
+            turns.append([])
+        turns[turn].append(arrival)
+    return (turn[start : start + most] for turn in turns for start in range(0, len(turn), most))

@@ -1,0 +1,54 @@
+"""What is remembered of each live trajectory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import chain
+from typing import Any
+
+import numpy as np
+
+from hf_lmtad.corpus import Cut, Trajectories
+from hf_lmtad.corpus.days import with_day_starts
+from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.corpus.trips import with_trip_starts
+from hf_lmtad.reading.values import objects
+
+Point = tuple[Any, ...]  # time_s, utc_offset_s, x, y, then the model's labels
+TAIL = 2  # a step's tokens depend on its point and at most this many before
+
+
+@dataclass(slots=True, eq=False)
+class Track:
+    trajectory_id: str
+    user_id: str | None
+    row: int  # in the stepper's arrays
+    start_is_utc: bool
+    points: list[Point] = field(default_factory=list)
+    tail: list[Point] = field(default_factory=list)  # the last points that thinning kept
+
+
+def as_trajectories(
+    tracks: Sequence[Track], points: Sequence[Sequence[Point]], labels: Sequence[str], cut: Cut
+) -> Trajectories:
+    """The tracks, made of these points."""
+    time_s, offset_s, x, y, *texts = zip(*chain.from_iterable(points), strict=True)
+    offsets = offsets_of(np.fromiter(map(len, points), np.int64, len(points)))
+    trajectories = Trajectories(
+        trajectory_id=objects([track.trajectory_id for track in tracks]),
+        user_id=objects([track.user_id for track in tracks]),
+        start_time=np.empty(0),
+        offsets=offsets,
+        x=np.array(x),
+        y=np.array(y),
+        time_s=np.array(time_s),
+        utc_offset_s=np.array(offset_s),
+        duration_s=np.full(len(x), np.nan),
+        row=np.arange(len(x)) - offsets[:-1].repeat(offsets[1:] - offsets[:-1]),
+        labels=dict(zip(labels, map(objects, texts), strict=True)),
+        geographic=cut.geographic,
+        start_is_utc=tracks[0].start_is_utc,
+    )
+    firsts = np.array([track.points[0][:2] for track in tracks]).T
+    starts = replace(trajectories, offsets=np.arange(len(tracks) + 1), time_s=firsts[0], utc_offset_s=firsts[1])
+    starts = with_trip_starts(starts) if cut.kind == "route" else with_day_starts(starts, cut)
+    return replace(trajectories, start_time=starts.start_time, start_is_utc=starts.start_is_utc)

@@ -1,0 +1,142 @@
+"""`pipeline("trajectory-anomaly")`."""
+
+import logging
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import torch
+from datasets import Dataset
+from transformers import Pipeline
+
+from hf_lmtad.checkpoint.hub import push
+from hf_lmtad.checkpoint.storage import FILES, open_detector, write_checkpoint
+from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, load_corpus
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.monitor.monitor import Monitor
+from hf_lmtad.scoring.calibration import checked_rate
+from hf_lmtad.scoring.corpora import score_corpus, score_parts, with_progress
+from hf_lmtad.scoring.episodes import summarise_episodes
+from hf_lmtad.scoring.explanations import step_table
+from hf_lmtad.scoring.results import Results, to_frame
+
+logger = logging.getLogger(__name__)
+
+_LIST_BATCH = 4096
+
+
+class TrajectoryAnomalyPipeline(Pipeline):
+    """Scores trajectories. `alert_rate` and `finished` can be set here or in each call.
+
+    detect = pipeline("trajectory-anomaly", model="my-model")
+    detect({"lat": [...], "lon": [...], "time": [...]})
+    detect.score("today.csv")
+    """
+
+    _load_tokenizer = True
+    _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        if not torch.cuda.is_available():
+            kwargs.setdefault("device", "cpu")  # a model this small is slower on a laptop's other accelerators
+        super().__init__(*args, **kwargs)
+        self.detector = open_detector(self.model, self.tokenizer)
+        if self.detector.calibration.is_demo:
+            logger.warning(
+                "This is the demo model of a simulated town. For your data, train one: lmtad train DATA --out MODEL"
+            )
+
+    @property
+    def cut(self) -> Cut:
+        """How the training data was read and cut."""
+        return self.tokenizer.cut
+
+    @property
+    def recipe(self) -> str:
+        return self.tokenizer.scheme.recipe
+
+    @property
+    def alert_rate(self) -> float:
+        return self._forward_params.get("alert_rate", self.detector.calibration.alert_rate)
+
+    @property
+    def threshold(self) -> float | None:
+        """The score above which a finished trajectory is flagged; with the paper recipe, that of an unknown user."""
+        return self.detector.calibration.score_threshold(self._forward_params.get("alert_rate"))
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None, **options: Any) -> Any:
+        """A dict gives a dict, a list a list, and a generator a generator. A path or a table goes to `score`."""
+        if isinstance(inputs, Mapping):
+            return self.postprocess(self._forward(self.preprocess([inputs]), **self._options(options)))[0]
+        if isinstance(inputs, list | tuple):
+            return list(self._each(inputs, _LIST_BATCH, self._options(options)))
+        if isinstance(inputs, Iterator):  # by default one at a time, so that a slow source gets each answer at once
+            return self._each(inputs, batch_size or self._batch_size or 1, self._options(options))
+        return self.score(inputs, **options)
+
+    def _each(self, records: Iterable[Any], size: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        remaining = iter(records)
+        while batch := list(islice(remaining, size)):
+            yield from self.postprocess(self._forward(self.preprocess(batch), **options))
+
+    def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if unknown := sorted(given.keys() - {"alert_rate", "finished"}):
+            raise InputError(f"unknown option {unknown[0]!r}; a call takes alert_rate and finished")
+        return {"alert_rate": None, "finished": True} | self._forward_params | self._sanitize_parameters(**given)[1]
+
+    def _sanitize_parameters(
+        self, alert_rate: float | None = None, finished: bool | None = None, **_: Any
+    ) -> tuple[dict[str, Any], ...]:
+        rate = {} if alert_rate is None else {"alert_rate": checked_rate(alert_rate)}
+        return {}, rate | ({} if finished is None else {"finished": finished}), {}
+
+    def preprocess(self, records: list[Mapping[str, Any]]) -> Trajectories:
+        return from_records(records, self.cut)
+
+    def _forward(self, points: Trajectories, alert_rate: float | None, finished: bool) -> Iterator[Results]:
+        return score_parts(self.detector, points, alert_rate, finished)
+
+    def postprocess(self, parts: Iterable[Results]) -> list[dict[str, Any]]:
+        return [result for part in parts for result in part.to_dicts()]
+
+    def score(
+        self, data: Any, *, alert_rate: float | None = None, finished: bool | None = None, **load_options: Any
+    ) -> pd.DataFrame:
+        """A row for each trajectory of a file, frame or corpus, which is read and cut as the training data was."""
+        options = self._options({"alert_rate": alert_rate, "finished": finished})
+        corpus = load_corpus(data, like=self.cut, **load_options)
+        tables = with_progress(score_corpus(self.detector, corpus, **options), len(corpus), shown=True)
+        return to_frame(pa.concat_tables(tables))
+
+    def explain(self, data: Any, **load_options: Any) -> pd.DataFrame:
+        """A row for each predicted token: what was seen, what the model expected, and the surprisal."""
+        if isinstance(data, Mapping):
+            parts: Iterable[Trajectories] = [self.preprocess([data])]
+        else:
+            corpus: Dataset = load_corpus(data, like=self.cut, **load_options)
+            parts = iter_trajectories(corpus)
+        vocabulary = self.tokenizer.vocabulary
+        return pd.concat(
+            [step_table(self.detector.observe(p, explain=True), vocabulary) for p in parts], ignore_index=True
+        )
+
+    def episodes(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Who changed, from when to when, and how: from the table that `score` returns for routines."""
+        return summarise_episodes(scores)
+
+    def monitor(self, **options: Any) -> Monitor:
+        """Score live points. The options are alert_rate, max_live, max_points and idle."""
+        return Monitor(self.detector, **({"alert_rate": self._forward_params.get("alert_rate")} | options))
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], overwrite: bool = False) -> None:
+        require_replaceable(save_directory, overwrite, FILES)
+        with staged(save_directory) as draft:
+            write_checkpoint(self.detector, draft)
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> str:
+        """Upload in one commit. The options are private, publish_user_ids, token, revision and commit_message."""
+        return push(self.detector, repo_id, **options)

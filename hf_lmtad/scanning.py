@@ -1,0 +1,70 @@
+"""`scan`: what is odd in one file, each trajectory judged by a model that never saw it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from datasets import Dataset
+
+from hf_lmtad.checkpoint.storage import FILES as CHECKPOINT_FILES
+from hf_lmtad.checkpoint.storage import write_checkpoint
+from hf_lmtad.corpus import load_corpus, to_trajectories
+from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.output import write_scores
+from hf_lmtad.report import write_page
+from hf_lmtad.scoring.corpora import as_table, corpus_parts, in_parallel, with_progress
+from hf_lmtad.scoring.explanations import step_table
+from hf_lmtad.scoring.results import joined, to_frame
+from hf_lmtad.training.run import Fold, fit_folds, workspace
+from hf_lmtad.training.settings import split_options
+
+FILES = frozenset({"scores.parquet", "report.html", "model"})
+
+
+def scan(
+    data: Any, out: str | os.PathLike[str], *, overwrite: bool = False, basemap: bool = False, **options: Any
+) -> pd.DataFrame:
+    """Train, score and report. `out` gets scores.parquet, report.html and model/. The options are those of `train`.
+
+    scan("trips.csv", "findings").nlargest(10, "score")
+    """
+    settings, load_options = split_options(options)
+    require_replaceable(out, overwrite, FILES)
+    require_replaceable(Path(out, "model"), overwrite, CHECKPOINT_FILES)
+    corpus = load_corpus(data, **load_options)
+    with workspace(out) as folder:
+        folds = fit_folds(corpus, settings, folder, earlier=None, cross_fit=True)
+        fold_of = np.empty(len(corpus), int)
+        for number, fold in enumerate(folds):
+            fold_of[fold.split.unseen] = number
+        table = _cross_scores(corpus, folds, fold_of, settings.progress)
+        scores, kept = to_frame(table), folds[0].detector
+
+        def explain(rows: np.ndarray) -> pd.DataFrame:
+            parts = [(fold.detector, to_trajectories(corpus, rows[fold_of[rows] == k])) for k, fold in enumerate(folds)]
+            return pd.concat(
+                [step_table(d.observe(points, explain=True), d.tokenizer.vocabulary) for d, points in parts]
+            )
+
+        with staged(out) as draft:
+            write_checkpoint(kept, draft / "model")
+            write_scores([table], corpus, draft / "scores.parquet")
+            note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"
+            write_page(
+                draft / "report.html", corpus, scores, kept.calibration.score_threshold(), explain, [note], basemap
+            )
+    return scores
+
+
+def _cross_scores(corpus: Dataset, folds: Sequence[Fold], fold_of: np.ndarray, progress: bool) -> pa.Table:
+    def score(part: slice) -> pa.Table:
+        points = to_trajectories(corpus, part)
+        shares = [np.flatnonzero(fold_of[part] == number) for number in range(len(folds))]
+        results = [fold.detector.score(points.take(share)) for fold, share in zip(folds, shares, strict=True)]
+        return as_table(joined(points, results, np.concatenate(shares)), folds[0].detector)
+
+    return pa.concat_tables(with_progress(in_parallel(score, corpus_parts(corpus)), len(corpus), progress))

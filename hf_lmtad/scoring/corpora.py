@@ -1,0 +1,115 @@
+"""Scores a corpus of any size, part by part and on every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import torch
+from datasets import Dataset
+from tqdm.auto import tqdm
+
+from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.episodes import episode_columns
+from hf_lmtad.scoring.results import Results, joined
+
+Item, Answer = TypeVar("Item"), TypeVar("Answer")
+PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
+
+
+@cache
+def _pool(workers: int) -> ThreadPoolExecutor:
+    """A core for each part beats all cores on each small matrix."""
+    return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+
+
+def in_parallel(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
+    """In order, with few answers waiting."""
+    workers = torch.get_num_threads()
+    if workers == 1 or len(items) == 1:
+        yield from map(work, items)
+        return
+    waiting: deque[Future[Answer]] = deque()
+    try:
+        for item in items:
+            waiting.append(_pool(workers).submit(work, item))
+            if len(waiting) > 2 * workers:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        torch.set_num_threads(workers)  # the workers' setting would otherwise pass to threads started later
+
+
+def parts_of(n_points: np.ndarray, part_points: int | None = None, user_id: np.ndarray | None = None) -> list[slice]:
+    """Runs of trajectories with about equally many points. With `user_id`, no user is split between two."""
+    ends = offsets_of(n_points + 1)
+    workers = torch.get_num_threads()
+    if part_points:
+        count = -(-ends[-1] // part_points)
+    else:
+        count = max(1, min(workers * -(-ends[-1] // (workers * PART_POINTS)), ends[-1] // _SMALLEST_PART_POINTS))
+    allowed = np.arange(len(ends))
+    if user_id is not None and len(user_id):
+        user = pd.factorize(user_id, use_na_sentinel=False)[0]
+        last = np.zeros(user.max() + 1, int)
+        last[user] = allowed[1:]
+        allowed = allowed[np.append(True, np.maximum.accumulate(last[user]) == allowed[1:])]
+    bounds = np.unique(allowed[ends[allowed].searchsorted(np.linspace(0, ends[-1], count + 1))]).tolist()
+    return [slice(*pair) for pair in pairwise(bounds)] or [slice(0, 0)]
+
+
+def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
+    """Episodes need all of a user's days in one part."""
+    rows = corpus.select_columns(["user_id", "n_points"]).with_format("arrow")[:]
+    user_id = rows["user_id"].to_numpy() if cut_of(corpus).kind == "routine" else None
+    return parts_of(rows["n_points"].to_numpy(), part_points, user_id)
+
+
+def score_parts(
+    detector: Detector, points: Trajectories, alert_rate: float | None, finished: bool
+) -> Iterator[Results]:
+    parts = parts_of(points.lengths) if len(points) > 1 else [slice(0, len(points))]
+    if len(parts) == 1:
+        return iter([detector.score(points, alert_rate, finished)])
+    return in_parallel(
+        lambda part: detector.score(points.take(np.arange(part.start, part.stop)), alert_rate, finished), parts
+    )
+
+
+def as_table(results: Results, detector: Detector) -> pa.Table:
+    table = results.to_table()
+    if detector.tokenizer.scheme.kind == "routine":
+        for name, column in episode_columns(results, detector.tokenizer).items():
+            table = table.append_column(name, column)
+    return table
+
+
+def score_corpus(
+    detector: Detector, corpus: Dataset, alert_rate: float | None = None, finished: bool = True
+) -> Iterator[pa.Table]:
+    """Tables of results, in the corpus's order."""
+
+    def score(part: slice) -> pa.Table:
+        points = to_trajectories(corpus, part)
+        if len(points.x) <= 2 * PART_POINTS:
+            return as_table(detector.score(points, alert_rate, finished), detector)
+        return as_table(joined(points, list(score_parts(detector, points, alert_rate, finished))), detector)
+
+    return in_parallel(score, corpus_parts(corpus))
+
+
+def with_progress(tables: Iterable[pa.Table], total: int, shown: bool) -> Iterator[pa.Table]:
+    with tqdm(
+        total=total, desc="Scoring", unit=" trajectories", disable=not shown, leave=False, delay=2, mininterval=1
+    ) as bar:
+        for table in tables:
+            bar.update(len(table))
+            yield table

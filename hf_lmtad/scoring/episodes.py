@@ -1,0 +1,118 @@
+"""Changes that last: a two-state hidden Markov model over each user's days."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numba import njit
+
+from hf_lmtad.corpus import Trajectories
+from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.errors import InputError
+from hf_lmtad.scoring.results import Results, nullable
+from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+
+_STAY = 0.85  # the chance that an episode goes on for another day
+_LOWEST_P = 1e-4  # so that no one day can make an episode
+# For days that are odd in any way, and for days at unusual venues, which seldom stand out one by one:
+# the daily chance that an episode starts, the share of its days that are odd, and how low their p-values tend to be.
+_ANY, _VENUE = (2e-6, 0.5, 0.15), (1e-4, 0.3, 0.25)
+
+
+def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[str, pa.Array]:
+    """`episode_score` is the log-odds that a day lies in an episode."""
+    points, p_value = results.points, results.verdicts.p_value
+    user = pd.factorize(points.user_id, use_na_sentinel=False)[0]
+    day = points.start_time.astype("datetime64[D]").astype(np.int64)
+    order = np.lexsort((day, user))
+    order = order[~np.isnat(points.start_time[order])]
+    offsets = offsets_of(np.bincount(user[order]))
+    sources = [(p_value, _ANY)]
+    if tokenizer.scheme.recipe == "default":
+        sources.append((results.rarities["unusual_venue"], _VENUE))
+    score = np.full(len(points), np.nan)
+    by_source = [
+        _log_odds(
+            np.nan_to_num(np.log(1 - share + share * power * np.maximum(p[order], _LOWEST_P) ** (power - 1))),
+            day[order],
+            offsets,
+            start,
+        )
+        for p, (start, share, power) in sources
+    ]
+    score[order] = np.logaddexp.reduce(by_source)
+    score[np.isnan(p_value)] = np.nan
+    change = np.empty(len(points), object)
+    for days in _runs(order[score[order] > 0], user, day):
+        own = order[offsets[user[days[0]]] : offsets[user[days[0]] + 1]]
+        change[days] = _change(points, days, own[~(score[own] > 0)], tokenizer)
+    return {
+        "episode_score": nullable(score),
+        "in_episode": pa.array(score > 0, mask=np.isnan(score)),
+        "episode_change": pa.array(change, pa.string()),
+    }
+
+
+@njit(cache=True, nogil=True)
+def _log_odds(evidence: np.ndarray, day: np.ndarray, offsets: np.ndarray, start: float) -> np.ndarray:
+    """The forward and backward passes, in log-odds. Days that the data lacks weaken the link across them."""
+    out, prior = np.empty(len(evidence)), start / (1 - _STAY)
+    for user in range(len(offsets) - 1):
+        first, last = offsets[user], offsets[user + 1] - 1
+        ahead = np.log(prior)
+        for i in range(first, last + 1):
+            if i > first:
+                stay = _STAY ** min(max(day[i] - day[i - 1], 1), 200)
+                ahead = np.logaddexp(np.log(prior * (1 - stay)), ahead + np.log(stay)) - np.logaddexp(
+                    0, ahead + np.log(1 - stay)
+                )
+            out[i] = ahead = ahead + evidence[i]
+        behind = 0.0
+        for i in range(last - 1, first - 1, -1):
+            stay, behind = _STAY ** min(max(day[i + 1] - day[i], 1), 200), behind + evidence[i + 1]
+            behind = np.logaddexp(np.log(1 - stay), behind + np.log(stay)) - np.logaddexp(
+                0, behind + np.log(prior * (1 - stay))
+            )
+            out[i] += behind
+    return out
+
+
+_LONGEST_BREAK_DAYS = 3
+
+
+def _runs(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:
+    """Split rows, given in order of user and day, into episodes."""
+    breaks = (np.diff(user[rows]) != 0) | (np.diff(day[rows]) > _LONGEST_BREAK_DAYS)
+    return np.split(rows, np.flatnonzero(breaks) + 1) if len(rows) else []
+
+
+def _change(points: Trajectories, days: np.ndarray, other_days: np.ndarray, tokenizer: TrajectoryTokenizer) -> str:
+    """The places whose visits a day differ most from the user's other days."""
+    vocabulary = tokenizer.vocabulary
+    for name in [name for name in tokenizer.scheme.predict if len(other_days) and name != "visit"]:
+        rates = [
+            pd.Series(vocabulary.columns[name].encode(points.take(d))).value_counts() / len(d)
+            for d in (days, other_days)
+        ]
+        now, usual = (rate.drop(0, errors="ignore") for rate in rates[0].align(rates[1], fill_value=0))
+        shift = (np.sqrt(now) - np.sqrt(usual)).abs().sort_values(ascending=False)
+        if tokens := list(shift.index[shift > 0.3][:2]):
+            return "; ".join(
+                f"{vocabulary.describe(t)[1]}: {now[t]:.1f} visits a day, usually {usual[t]:.1f}" for t in tokens
+            )
+    return "odd days in a row, at the usual places" if len(other_days) else "all days given are odd"
+
+
+def summarise_episodes(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each episode, the strongest first."""
+    if "in_episode" not in scores:
+        raise InputError("episodes need the table that a routine model's score returns")
+    days = scores[scores["in_episode"].astype("boolean").fillna(False)].sort_values(["user_id", "start_time"])
+    date = days["start_time"].dt.normalize()
+    user, day = pd.factorize(days["user_id"])[0], date.to_numpy().astype("datetime64[D]").astype(np.int64)
+    rows = [
+        (days["user_id"].iloc[run[0]], date.iloc[run[0]], date.iloc[run[-1]], int(day[run[-1]] - day[run[0]] + 1))
+        + (days["episode_score"].iloc[run].max(), days["episode_change"].iloc[run[0]])
+        for run in _runs(np.arange(len(days)), user, day)
+    ]
+    episodes = pd.DataFrame(rows, columns=["user_id", "start", "end", "days", "peak_score", "change"])
+    return episodes.sort_values("peak_score", ascending=False, ignore_index=True)

@@ -1,0 +1,125 @@
+"""Scored trajectories, and the forms that users get them in."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from hf_lmtad.corpus import Trajectories
+from hf_lmtad.corpus.trajectories import offsets_of, ranges
+
+SPAN = pa.struct({"start": pa.int32(), "end": pa.int32(), "kind": pa.string(), "text": pa.string()})
+
+
+class Verdicts(NamedTuple):
+    """One value for each trajectory. NaN stands for null, and a flag is 0 or 1."""
+
+    perplexity: np.ndarray
+    score: np.ndarray
+    p_value: np.ndarray
+    flag: np.ndarray
+    status: np.ndarray
+
+    def to_dicts(self, flag_name: str) -> list[dict[str, Any]]:
+        return [
+            {
+                "perplexity": perplexity if perplexity == perplexity else None,
+                "score": score if score == score else None,
+                "p_value": p_value if p_value == p_value else None,
+                flag_name: bool(flag) if flag == flag else None,
+                "status": status,
+            }
+            for perplexity, score, p_value, flag, status in zip(*(values.tolist() for values in self), strict=True)
+        ]
+
+
+@dataclass(frozen=True)
+class Results:
+    points: Trajectories
+    verdicts: Verdicts
+    surprisal: np.ndarray  # for each point
+    spans: dict[int, list[dict[str, Any]]]  # of the flagged trajectories
+    rarities: dict[str, np.ndarray]  # for each channel, roughly the share of held-out trajectories as odd in it
+
+    def reason(self, i: int) -> str | None:
+        """The first span of each kind."""
+        first = {span["kind"]: span["text"] for span in reversed(self.spans.get(i, ()))}
+        return ". ".join(text[0].upper() + text[1:] for text in reversed(first.values())) or None
+
+    def to_dicts(self) -> list[dict[str, Any]]:
+        points, bounds = self.points, self.points.offsets.tolist()
+        surprisal = np.where(np.isnan(self.surprisal), None, self.surprisal).tolist()  # type: ignore[call-overload]
+        rows, starts = points.row.tolist(), points.start_time.tolist()
+        if points.start_is_utc:
+            starts = [start and start.replace(tzinfo=UTC) for start in starts]
+        return [
+            {
+                "trajectory_id": points.trajectory_id[i],
+                "user_id": points.user_id[i],
+                "start_time": starts[i],
+                "n_points": bounds[i + 1] - bounds[i],
+                **verdict,
+                "reason": self.reason(i) if i in self.spans else None,
+                "spans": self.spans.get(i, []),
+                "surprisal": surprisal[bounds[i] : bounds[i + 1]],
+                "rows": rows[bounds[i] : bounds[i + 1]],
+            }
+            for i, verdict in enumerate(self.verdicts.to_dicts("is_anomaly"))
+        ]
+
+    def to_table(self) -> pa.Table:
+        points, verdicts, offsets = self.points, self.verdicts, pa.array(self.points.offsets, pa.int32())
+        explained, counts, reasons = (
+            sorted(self.spans),
+            np.zeros(len(points) + 1, np.int32),
+            np.empty(len(points), object),
+        )
+        for i in explained:
+            counts[i + 1], reasons[i] = len(self.spans[i]), self.reason(i)
+        spans = pa.array([span for i in explained for span in self.spans[i]], SPAN)
+        return pa.table(
+            {
+                "trajectory_id": pa.array(points.trajectory_id, pa.string()),
+                "user_id": pa.array(points.user_id, pa.string()),
+                "start_time": pa.array(points.start_time, pa.timestamp("us", "UTC" if points.start_is_utc else None)),
+                "n_points": points.lengths,
+                **{name: nullable(getattr(verdicts, name)) for name in ("perplexity", "score", "p_value")},
+                "is_anomaly": pa.array(verdicts.flag > 0, mask=np.isnan(verdicts.flag)),
+                "status": pa.array(verdicts.status, pa.string()),
+                "reason": pa.array(reasons, pa.string()),
+                "spans": pa.ListArray.from_arrays(pa.array(counts.cumsum(), pa.int32()), spans),
+                "surprisal": pa.ListArray.from_arrays(offsets, nullable(self.surprisal.astype(np.float32))),
+                "rows": pa.ListArray.from_arrays(offsets, pa.array(points.row)),
+            }
+        )
+
+
+def joined(points: Trajectories, parts: Sequence[Results], order: np.ndarray | None = None) -> Results:
+    """The results of `points` from those of its parts. `order` gives the position in `points` of each part's rows."""
+    order = np.arange(len(points)) if order is None else order
+    back, starts = np.argsort(order), offsets_of(np.array([len(part.points) for part in parts]))
+    surprisal = np.empty(len(points.x))
+    surprisal[ranges(points.offsets[order], points.lengths[order])] = np.concatenate([part.surprisal for part in parts])
+    return Results(
+        points,
+        Verdicts(*(np.concatenate(values)[back] for values in zip(*(part.verdicts for part in parts), strict=True))),
+        surprisal,
+        {
+            int(order[start + i]): spans
+            for part, start in zip(parts, starts, strict=False)
+            for i, spans in part.spans.items()
+        },
+        {name: np.concatenate([part.rarities[name] for part in parts])[back] for name in parts[0].rarities},
+    )
+
+
+def nullable(values: np.ndarray) -> pa.Array:
+    return pa.array(values, mask=np.isnan(values))
+
+
+def to_frame(table: pa.Table) -> pd.DataFrame:
+    return table.to_pandas(types_mapper={pa.bool_(): pd.BooleanDtype()}.get)

@@ -1,0 +1,59 @@
+"""Scoring shared among the processes of `accelerate launch`, as Parquet parts that a rerun does not repeat."""
+
+import hashlib
+import json
+import logging
+import shutil
+from pathlib import Path
+
+import numpy as np
+from datasets import Dataset
+
+from hf_lmtad.corpus import iter_trajectories
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import staged
+from hf_lmtad.output import write_scores
+from hf_lmtad.processes import processes
+from hf_lmtad.scoring.corpora import corpus_parts, score_corpus
+from hf_lmtad.scoring.detector import Detector
+
+logger = logging.getLogger(__name__)
+
+_MANIFEST = "_job.json"  # Parquet readers skip names that start with an underscore or a dot
+
+
+def score_in_parts(
+    detector: Detector, corpus: Dataset, folder: Path, part_points: int, alert_rate: float | None, finished: bool
+) -> None:
+    state, parts = processes(), corpus_parts(corpus, part_points)
+    model = json.dumps(detector.engine.model.config.lmtad, sort_keys=True).encode()
+    job = {"format_version": 1, "model": hashlib.sha256(model).hexdigest(), "data": _digest(corpus)}
+    text = json.dumps(job | {"parts": len(parts), "alert_rate": alert_rate, "finished": finished})
+    manifest = folder / _MANIFEST
+    if manifest.read_text() != text if manifest.exists() else folder.is_file() or any(folder.glob("[!.]*")):
+        raise InputError(
+            f"{folder} holds other files, or parts from another model, data or options; choose a new folder"
+        )
+    state.wait_for_everyone()
+    if state.is_main_process:
+        for leftover in folder.glob(".part-*"):  # of a run that was killed
+            shutil.rmtree(leftover)
+        with staged(manifest) as draft:
+            draft.write_text(text)
+    state.wait_for_everyone()
+    for number in range(state.process_index, len(parts), state.num_processes):
+        if not (path := folder / f"part-{number:06d}.parquet").exists():
+            some = corpus.select(range(parts[number].start, parts[number].stop))
+            write_scores(score_corpus(detector, some, alert_rate, finished), some, path)
+            logger.info("Wrote part %d of %d", number + 1, len(parts))
+    state.wait_for_everyone()
+
+
+def _digest(corpus: Dataset) -> str:
+    digest = hashlib.sha256()
+    for points in iter_trajectories(corpus):
+        for array in (points.offsets, points.x, points.y, points.time_s, points.utc_offset_s, points.duration_s):
+            digest.update(np.ascontiguousarray(array).data)
+        for texts in (points.trajectory_id, points.user_id, *points.labels.values()):
+            digest.update(repr(texts.tolist()).encode())
+    return digest.hexdigest()

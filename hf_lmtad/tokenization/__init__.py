@@ -1,0 +1,1 @@
+"""Trajectories -> steps of token ids. `fields` says what a token can describe, `steps` how tokens are laid out."""

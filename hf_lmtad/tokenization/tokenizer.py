@@ -1,0 +1,123 @@
+"""The Hugging Face tokenizer. It carries all that is needed to read, cut and tokenize new data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer, models, pre_tokenizers
+from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFast
+
+from hf_lmtad.corpus import Cut, Trajectories
+from hf_lmtad.errors import InputError
+from hf_lmtad.tokenization.fields import field_named, is_built_in
+from hf_lmtad.tokenization.habits import count_habits
+from hf_lmtad.tokenization.scheme import Scheme, fit_scheme, is_stated
+from hf_lmtad.tokenization.steps import Steps, to_steps
+from hf_lmtad.tokenization.traffic import Traffic, count_traffic
+from hf_lmtad.tokenization.vocabulary import SPECIAL, Vocabulary, grow_tokens
+
+COUNTS_FILE = "counts.safetensors"
+
+
+class TrajectoryTokenizer(PreTrainedTokenizerFast):
+    """Tokens are `field:value`, and text is split at tabs. `steps` goes from arrays to ids without any text.
+
+    It must define no `__init__`, or transformers reloads it as BPE.
+    """
+
+    vocab_files_names = {"tokenizer_file": "tokenizer.json", "counts_file": COUNTS_FILE}  # noqa: RUF012
+
+    @classmethod
+    def fit(
+        cls,
+        points: Trajectories,
+        cut: Cut,
+        recipe: str = "default",
+        predict: Sequence[str] = (),
+        context: Sequence[str] = (),
+        scales: Mapping[str, float] | None = None,
+    ) -> "TrajectoryTokenizer":
+        """Fit scales and a vocabulary. The columns kept as `features` are context unless they are predicted."""
+        if taken := [name for name in cut.features if is_built_in(name) or ":" in name]:
+            raise InputError(f"a feature cannot be named {taken[0]!r}; rename the column")
+        scheme = fit_scheme(points, cut.kind, recipe, predict, [*context, *cut.features], scales or {})
+        _require_fields(points, scheme, asked=[*predict, *context])
+        return cls._build(points, scheme, cut, None)
+
+    def grown(self, points: Trajectories) -> "TrajectoryTokenizer":
+        """With the users, places and cells of these trajectories added. Old ids keep their meaning."""
+        return self._build(points, self.scheme, self.cut, self)
+
+    @classmethod
+    def _build(
+        cls, points: Trajectories, scheme: Scheme, cut: Cut, earlier: "TrajectoryTokenizer | None"
+    ) -> "TrajectoryTokenizer":
+        tokens = grow_tokens(earlier.vocabulary.tokens if earlier else [], scheme, points)
+        backend = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, unk_token="[UNK]"))
+        backend.pre_tokenizer = pre_tokenizers.Split("\t", "removed")
+        tokenizer = cls(
+            tokenizer_object=backend,
+            **dict(zip(("pad_token", "bos_token", "eos_token", "unk_token"), SPECIAL, strict=True)),
+            lmtad={"scheme": asdict(scheme), "cut": cut.to_dict()},
+        )
+        steps, counted = tokenizer.steps(points), earlier.counts if earlier else {}
+        tokenizer.counts = count_traffic(points, steps, scheme, counted)
+        if (scheme.kind, scheme.recipe) == ("routine", "default"):
+            tokenizer.counts |= count_habits(points, steps, tokenizer.vocabulary, counted)
+        return tokenizer
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        return Scheme.from_dict(self.init_kwargs["lmtad"]["scheme"])
+
+    @cached_property
+    def cut(self) -> Cut:
+        return Cut.from_dict(self.init_kwargs["lmtad"]["cut"])
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        ids = self.get_vocab()
+        return Vocabulary(self.scheme, sorted(ids, key=ids.__getitem__))
+
+    @cached_property
+    def counts(self) -> dict[str, np.ndarray]:
+        """The arrays behind the traffic map and the habits."""
+        # Taken out, or the path would be saved with the settings.
+        if not (path := self.init_kwargs.pop("counts_file", None)):
+            raise InputError(f"this checkpoint is damaged: it has no {COUNTS_FILE}")
+        return load_file(path)
+
+    @cached_property
+    def traffic(self) -> Traffic:
+        return Traffic(self.scheme, self.counts)
+
+    def steps(self, points: Trajectories, finished: bool = True) -> Steps:
+        return to_steps(points, self.vocabulary, finished)
+
+    def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> tuple[str, ...]:
+        arrays, path = self.counts, os.path.join(save_directory, COUNTS_FILE)
+        written = super().save_pretrained(save_directory, **kwargs)
+        save_file(arrays, path)
+        return (*written, path)
+
+
+def _require_fields(points: Trajectories, scheme: Scheme, asked: Sequence[str]) -> None:
+    for name in asked:
+        field = field_named(name, scheme)
+        if name in scheme.predict and (field.per_trajectory or name == "gap"):
+            raise InputError(f"{name} can be context, but cannot be predicted")
+        if not is_stated(field.values(points)).any():
+            raise InputError(f"this data has no {name}")
+
+
+class _Config(PreTrainedConfig):
+    """Never used: AutoTokenizer finds a class by name only once some config has been registered with it."""
+
+    model_type = "lmtad-tokenizer"
+
+
+AutoTokenizer.register(_Config, tokenizer_class=TrajectoryTokenizer, exist_ok=True)

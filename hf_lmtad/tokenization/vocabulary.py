@@ -1,0 +1,103 @@
+"""Tokens and their ids. Ids are append-only, so a vocabulary can grow under a trained model."""
+
+from collections.abc import Sequence
+from itertools import repeat
+
+import numpy as np
+
+from hf_lmtad.corpus.trajectories import Trajectories
+from hf_lmtad.errors import InputError
+from hf_lmtad.tokenization.fields import Field, field_named
+from hf_lmtad.tokenization.geometry import MISSING, MOVES, move_areas
+from hf_lmtad.tokenization.lookup import Lookup
+from hf_lmtad.tokenization.scheme import Scheme, count_visitors, thinned
+
+SPECIAL = ("[PAD]", "[SOT]", "[EOT]", "[UNK]")
+PAD, SOT, EOT = range(3)
+MAX_TOKENS = 500_000
+# Past these, a field's rarest values share its unknown token. Each predicted token costs time at every step.
+MOST_PREDICTED, MOST_OTHERS = 4000, 50_000
+_MOST_AREA_NATS = 2.5  # or a lost fix, with its one long move, would outrank everything
+
+
+class Column:
+    """One field's tokens: `name:value` for each known value, and `name?` for all others."""
+
+    def __init__(self, field: Field, tokens: Sequence[str]) -> None:
+        self.field = field
+        prefix = f"{field.name}:"
+        self.unknown = tokens.index(f"{field.name}?")
+        known = {token[len(prefix) :]: i for i, token in enumerate(tokens) if token.startswith(prefix)}
+        self.ids = np.array([*known.values(), self.unknown])
+        if field.words:
+            codes = np.array([*map(int, known), MISSING])
+            self._by_code = Lookup(codes, np.append(self.ids[:-1], PAD), self.unknown)
+        else:
+            self._by_text: dict[str | None, int] = {None: PAD, **known}
+
+    def encode(self, points: Trajectories) -> np.ndarray:
+        """Ids, with PAD where the data has no value."""
+        values = self.field.values(points)
+        if self.field.words:
+            return self._by_code(values)
+        return np.fromiter(map(self._by_text.get, values.tolist(), repeat(self.unknown)), np.int32, len(values))
+
+    def or_unknown(self, ids: np.ndarray) -> np.ndarray:
+        return np.where(ids == PAD, self.unknown, ids)
+
+
+class Vocabulary:
+    def __init__(self, scheme: Scheme, tokens: Sequence[str]) -> None:
+        self.scheme, self.tokens = scheme, list(tokens)
+        self.columns = {name: Column(field_named(name, scheme), self.tokens) for name in _names(scheme)}
+
+    def heads(self) -> list[np.ndarray]:
+        """The ids that each softmax runs over. The paper has one, over all tokens."""
+        if self.scheme.recipe == "paper":
+            return [np.arange(len(self.tokens))]
+        first, *others = (self.columns[name].ids for name in self.scheme.predict)
+        return [np.append(first, EOT) if self.scheme.kind == "routine" else first, *others]
+
+    def area_nats(self) -> np.ndarray:
+        """For each token, what turns a move's surprisal into that of a density: far moves have large bins."""
+        nats = np.zeros(len(self.tokens), np.float32)
+        if self.scheme.is_default_route:
+            nats[self.columns["move"].ids[:MOVES]] = np.log(move_areas()).clip(0, _MOST_AREA_NATS)
+        return nats
+
+    def describe(self, token_id: int) -> tuple[str, str]:
+        """A token's field, and its value in the data's own words."""
+        token = self.tokens[token_id]
+        if token in SPECIAL:
+            return self.scheme.predict[0], "the end" if token_id == EOT else token
+        name, _, value = token.partition(":")
+        if name not in self.columns:
+            return name[:-1], "a rare or new one"
+        words = self.columns[name].field.words
+        return name, words(int(value)) if words else value
+
+
+def _names(scheme: Scheme) -> tuple[str, ...]:
+    return scheme.predict + scheme.context
+
+
+def grow_tokens(tokens: Sequence[str], scheme: Scheme, points: Trajectories) -> list[str]:
+    """`tokens`, followed by those that these trajectories add."""
+    points, _ = thinned(points, scheme.thin_s)
+    grown = dict.fromkeys([*SPECIAL, *tokens])
+    for name in _names(scheme):
+        field = field_named(name, scheme)
+        owner = np.arange(len(points)) if field.per_trajectory else points.owner
+        values, visitors = count_visitors(field.values(points), owner)
+        is_default = scheme.recipe == "default"
+        most = (
+            MAX_TOKENS if name == "user" else MOST_PREDICTED if is_default and name in scheme.predict else MOST_OTHERS
+        )
+        # Values seen once teach the model how likely a new one is.
+        least = 2 if is_default and field.is_sparse else 1
+        common = np.argsort(-visitors, kind="stable")[: min(most, (visitors >= least).sum())]
+        chosen = [*range(field.every_code), *sorted(values[common].tolist())]
+        grown |= dict.fromkeys([f"{name}?", *(f"{name}:{value}" for value in chosen)])
+    if len(grown) > MAX_TOKENS:
+        raise InputError(f"the vocabulary would pass its limit of {MAX_TOKENS:,} tokens; train on fewer users")
+    return list(grown)

@@ -1,0 +1,98 @@
+"""Setting thresholds: after training, or later on recent data."""
+
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hf_lmtad.checkpoint.loading import load_detector
+from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
+from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
+from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.scoring import calibration as calibrations
+from hf_lmtad.scoring.calibration import Calibration, checked_rate
+from hf_lmtad.scoring.corpora import in_parallel, parts_of
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.paper import fit_thresholds
+from hf_lmtad.training.splits import MOST_HELD_OUT
+
+logger = logging.getLogger(__name__)
+
+
+def _measure(detector: Detector, points: Trajectories) -> list[list[np.ndarray]]:
+    """For each part, of the trajectories that can be scored: statistics, running ones, steps, perplexity, user."""
+
+    def measure(part: slice) -> list[np.ndarray]:
+        some = points.take(np.arange(part.start, part.stop))
+        measured = detector.measure(detector.observe(some), finished=True)
+        perplexity, _, scored = detector.limits(measured.totals, some.lengths)
+        lengths = measured.seen.steps.lengths
+        running = measured.running[scored.repeat(lengths)]
+        return [measured.values[scored], running, lengths[scored], perplexity[scored], some.user_id[scored]]
+
+    return list(in_parallel(measure, parts_of(points.lengths)))
+
+
+def calibrate_on(unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float) -> tuple[Calibration, float]:
+    """Pool what each detector makes of trajectories that it never saw. Also gives their median perplexity."""
+    parts = [part for detector, points in unseen for part in _measure(detector, points)]
+    values, running, lengths, perplexity, _ = map(np.concatenate, zip(*parts, strict=True))
+    if not len(values):
+        raise InputError("none of the trajectories for calibration can be scored: they are too short, or lie elsewhere")
+    calibration = calibrations.calibrate(unseen[0][0].rules.channels, values, running, offsets_of(lengths), alert_rate)
+    if calibration.score_threshold() is None:
+        logger.info(
+            "%d trajectories are too few for an alert rate of %g: they get scores, but no flags",
+            len(values),
+            alert_rate,
+        )
+    return calibration, round(float(np.median(perplexity)), 3)
+
+
+def use_paper_thresholds(detector: Detector, points: Trajectories, earlier: Detector | None) -> None:
+    *_, perplexity, user_id = map(np.concatenate, zip(*_measure(detector, points), strict=True))
+    detector.calibration.threshold, by_user = fit_thresholds(perplexity, user_id)
+    if "user" in detector.tokenizer.scheme.context:
+        detector.calibration.user_thresholds = {**(earlier.calibration.user_thresholds if earlier else {}), **by_user}
+
+
+def calibrate(
+    model: str | os.PathLike[str],
+    data: Any,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    alert_rate: float | None = None,
+    overwrite: bool = False,
+    **load_options: Any,
+) -> Path:
+    """Reset a model's thresholds on recent data that it was not trained on. Without `out`, its folder is updated."""
+    detector, earlier = load_detector(model), load_detector(model)
+    if out is None and not Path(model).is_dir():
+        raise InputError("give --out, the folder to save the recalibrated model in")
+    if out is not None:
+        require_replaceable(out, overwrite, FILES)
+    rate = checked_rate(detector.calibration.alert_rate if alert_rate is None else alert_rate)
+    corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
+    points = to_trajectories(corpus, np.sort(np.random.default_rng(0).permutation(len(corpus))[:MOST_HELD_OUT]))
+    detector.calibration, perplexity = calibrate_on([(detector, points)], rate)
+    if detector.calibration.score_threshold() is None:
+        raise InputError(
+            f"an alert rate of {rate:g} needs {1 / rate - 1:.0f} scorable trajectories; nothing was changed"
+        )
+    if detector.tokenizer.scheme.recipe == "paper":
+        use_paper_thresholds(detector, points, earlier)
+    seal(detector, summary_of(detector) | {"held_out_perplexity": perplexity, "cross_fitted": False})
+    if out is not None:
+        with staged(out) as draft:
+            write_checkpoint(detector, draft)
+        return Path(out)
+    # Only these two change, and whatever else the user keeps in the folder stays.
+    with staged(Path(model, "config.json")) as draft:
+        write_checkpoint(detector, draft.parent)
+        draft.with_name("README.md").replace(Path(model, "README.md"))
+    return Path(model)

@@ -1,0 +1,156 @@
+"""One model trained on one set of trajectories."""
+
+import copy
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from transformers import EarlyStoppingCallback, GPT2LMHeadModel, PrinterCallback, Trainer, TrainingArguments, set_seed
+
+from hf_lmtad.corpus import Trajectories
+from hf_lmtad.errors import InputError
+from hf_lmtad.model.network import SIZES, new_model, operations_per_step
+from hf_lmtad.processes import processes
+from hf_lmtad.tokenization.steps import Steps
+from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.training.batches import Batches, collate
+from hf_lmtad.training.settings import Settings
+from hf_lmtad.training.trainer import Deadline, Learner, Progress, Restraint
+
+EPOCHS = 8
+MOST_STEPS_SEEN = 4_000_000  # a few minutes on a laptop
+FEWEST_UPDATES = 100
+CHECKS = 8  # of the held-out loss in a run, each with a point to resume from
+_CORE_FLOPS, _GPU_FLOPS = 4e10, 2e11  # cautious training speeds, for turning minutes into updates
+
+
+class Start(NamedTuple):
+    """A trained model to continue from."""
+
+    model: GPT2LMHeadModel
+    tokenizer: TrajectoryTokenizer
+    points: int  # that it was trained on
+
+
+def fit_model(
+    tokenizer: TrajectoryTokenizer,
+    training: Trajectories,
+    validation: Trajectories,
+    settings: Settings,
+    folder: Path,
+    start: Start | None,
+) -> tuple[GPT2LMHeadModel, dict[str, Any]]:
+    """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
+    set_seed(settings.seed)
+    vocabulary, steps = tokenizer.vocabulary, tokenizer.steps(training)
+    size = SIZES[settings.size]
+    if start:
+        model = _grown(start, tokenizer)
+    else:
+        dropout = 0.1 if tokenizer.scheme.recipe == "paper" else 0.0
+        model = new_model(size, len(vocabulary.tokens), _window(steps, tokenizer.scheme.recipe), dropout)
+    learner = Learner(model, vocabulary)
+
+    batch_steps = int(np.clip(len(steps.point) // 128, 256, 2048))
+    shape = (vocabulary, model.config.n_positions, batch_steps, processes().num_processes)
+    batches, checks = Batches(steps, *shape, settings.seed), Batches(tokenizer.steps(validation), *shape, None)
+    operations = 3 * batch_steps * operations_per_step(model.config, vocabulary.heads())
+    batches.count = _updates(settings, batches.per_epoch, batch_steps, operations)
+
+    callbacks = [Progress("Training", settings.progress and processes().is_main_process), EarlyStoppingCallback(3)]
+    if settings.minutes:
+        callbacks.append(Deadline(60 * settings.minutes))
+    if start:
+        share = len(training.x) / (len(training.x) + start.points)
+        callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
+    rate = next((s for s in SIZES.values() if s.width == model.config.n_embd), size).learning_rate
+    arguments = _arguments(settings, folder, batches.count, rate)
+    trainer = Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
+    trainer.remove_callback(PrinterCallback)
+    if not torch.cuda.is_available():
+        model.set_attn_implementation("eager")  # the fused form is slower on short sequences
+    trainer.train(resume_from_checkpoint=_last_complete(folder))
+    trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
+    figures = {"updates": trainer.state.global_step, "processes": arguments.world_size}
+    return model.eval(), figures | {"validation_loss": round(trainer.state.best_metric, 4)}
+
+
+def _window(steps: Steps, recipe: str) -> int:
+    """The paper's model sees a whole trajectory. Ours gains nothing from more than the recent past."""
+    longest, most = (steps.lengths.max() + 1, 1024) if recipe == "paper" else (np.quantile(steps.lengths, 0.99), 128)
+    return int(np.clip(2 ** np.ceil(np.log2(max(longest, 1))), 16, most))
+
+
+def _updates(settings: Settings, per_epoch: int, batch_steps: int, operations: int) -> int:
+    """From the data and the settings, never the clock, so that a seeded run repeats."""
+    updates = settings.steps or max(FEWEST_UPDATES, min(EPOCHS * per_epoch, MOST_STEPS_SEEN // batch_steps))
+    if settings.minutes:
+        flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(torch.get_num_threads(), 4) ** 0.6
+        updates = min(updates, int(60 * settings.minutes / (operations / flops + 0.01)))
+    return max(updates, 1)
+
+
+def _arguments(settings: Settings, folder: Path, updates: int, learning_rate: float) -> TrainingArguments:
+    on_gpu, cpu = torch.cuda.is_available(), torch.cpu.get_capabilities()
+    between_checks = min(updates, max(25, -(-updates // CHECKS)))
+    ours = {
+        "output_dir": str(folder),
+        "max_steps": updates,
+        "per_device_train_batch_size": 1,  # an item is a whole batch
+        "per_device_eval_batch_size": 1,
+        "train_sampling_strategy": "sequential",
+        "remove_unused_columns": False,
+    }
+    usual = {
+        "learning_rate": learning_rate,
+        "warmup_steps": 0.05,
+        "weight_decay": 0.1,
+        "adam_beta2": 0.98,
+        "seed": settings.seed,
+        "use_cpu": not on_gpu,
+        "bf16": torch.cuda.is_bf16_supported() if on_gpu else bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16")),
+        "eval_strategy": "steps",
+        "eval_steps": between_checks,
+        "save_steps": between_checks,
+        "logging_steps": between_checks,
+        "save_total_limit": 2,
+        "load_best_model_at_end": True,
+        "metric_for_best_model": "loss",
+        "restore_callback_states_from_checkpoint": True,
+        "prediction_loss_only": True,
+        "dataloader_pin_memory": on_gpu,
+        "ddp_find_unused_parameters": False,
+        "disable_tqdm": True,
+        "report_to": "none",
+    }
+    known = {field.name for field in fields(TrainingArguments)} - ours.keys() - {"push_to_hub", "num_train_epochs"}
+    if refused := sorted(settings.trainer_args.keys() - known):
+        raise InputError(f"{refused[0]} is not a Trainer argument that can be set here; see docs/hub-and-clusters.md")
+    return TrainingArguments(**(usual | dict(settings.trainer_args) | ours))
+
+
+def _last_complete(folder: Path) -> str | None:
+    """Trainer writes its state last, so a checkpoint without it was cut short."""
+    complete = [
+        path.parent for path in folder.glob("checkpoint-*/trainer_state.json") if path.read_text().endswith("}\n")
+    ]
+    return str(max(complete, key=lambda path: int(path.name.rpartition("-")[2]))) if complete else None
+
+
+def _grown(start: Start, tokenizer: TrajectoryTokenizer) -> GPT2LMHeadModel:
+    """A new token starts as what the model took it for so far: its field's unknown token."""
+    model, known = copy.deepcopy(start.model).train(), len(start.tokenizer)
+    weight = model.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight.data
+    for column in tokenizer.vocabulary.columns.values():
+        weight[column.ids[column.ids >= known]] = weight[column.unknown].clone()
+    return model
+
+
+def _free_tokens(start: Start, tokenizer: TrajectoryTokenizer, steps: Steps) -> np.ndarray:
+    """New tokens, and the users that the new data is about."""
+    free = np.arange(len(tokenizer)) >= len(start.tokenizer)
+    if users := tokenizer.vocabulary.columns.get("user"):
+        free[np.intersect1d(users.ids[:-1], steps.inputs)] = True
+    return free

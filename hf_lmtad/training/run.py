@@ -1,0 +1,137 @@
+"""A whole training run, from data to a calibrated detector."""
+
+import hashlib
+import logging
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from datasets import Dataset
+
+from hf_lmtad.checkpoint.hub import push
+from hf_lmtad.checkpoint.loading import load_detector
+from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
+from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
+from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.processes import processes
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.training.calibrating import calibrate_on, use_paper_thresholds
+from hf_lmtad.training.fitting import Start, fit_model
+from hf_lmtad.training.settings import Settings, split_options
+from hf_lmtad.training.splits import Split, split_corpus
+
+logger = logging.getLogger(__name__)
+
+
+class Fold(NamedTuple):
+    detector: Detector
+    split: Split
+
+
+def train(
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    continue_from: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+    push_to: str | None = None,
+    **options: Any,
+) -> Path:
+    """Train a detector on `data` (anything that `load_corpus` takes), calibrate it and save it in the folder `out`.
+
+    The options are those of `load_corpus`, and recipe, size, seed, minutes, steps, alert_rate, predict, context,
+    trainer_args, progress and the tokenizer's scales; docs/reference.md describes them. The same call resumes a run
+    that was interrupted. `push_to` names a private Hub repository to upload to afterwards.
+
+        train("trips.csv", "my-model", minutes=2)
+    """
+    settings, load_options = split_options(options, continuing=continue_from is not None)
+    require_replaceable(out, overwrite, FILES)
+    earlier = None if continue_from is None else load_detector(continue_from)
+    corpus = load_corpus(data, like=earlier.tokenizer.cut if earlier else None, **load_options)
+    if earlier and options.get("alert_rate") is None:
+        settings = replace(settings, alert_rate=earlier.calibration.alert_rate)
+    with workspace(out) as folder:
+        detector = fit_folds(corpus, settings, folder, earlier, cross_fit=False)[0].detector
+        if processes().is_main_process:
+            with staged(out) as draft:
+                write_checkpoint(detector, draft)
+                require_replaceable(out, overwrite, FILES)  # it may have been filled meanwhile
+    if push_to and processes().is_main_process:
+        logger.info("Uploaded: %s", push(detector, push_to))
+    return Path(out)
+
+
+@contextmanager
+def workspace(out: str | os.PathLike[str]) -> Iterator[Path]:
+    """A hidden folder beside `out` for points to resume from. It outlasts a failure only if it holds one."""
+    out = Path(out).resolve()
+    folder = out.with_name(f".{out.name}.training")
+    try:
+        yield folder
+    except BaseException:
+        if not any(folder.glob("*/checkpoint-*")):
+            shutil.rmtree(folder, ignore_errors=True)
+        raise
+    processes().wait_for_everyone()
+    if processes().is_main_process:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def fit_folds(
+    corpus: Dataset, settings: Settings, folder: Path, earlier: Detector | None, cross_fit: bool
+) -> Sequence[Fold]:
+    """A detector for each split, all with the one calibration that their unseen trajectories give."""
+    splits = split_corpus(corpus, settings.seed, cross_fit)
+    settings = replace(settings, minutes=settings.minutes and settings.minutes / len(splits))
+    start = earlier and Start(earlier.engine.model, earlier.tokenizer, summary_of(earlier)["points"])
+    folds, figures = [], {}
+    for number, split in reversed(list(enumerate(splits))):  # the one that is kept comes last
+        training = to_trajectories(corpus, split.training)
+        if start:
+            tokenizer = start.tokenizer.grown(training)
+        else:
+            choices = (settings.recipe, settings.predict, settings.context, settings.scales)
+            tokenizer = TrajectoryTokenizer.fit(training, cut_of(corpus), *choices)
+        logger.info(
+            "Training%s on %s trajectories, to predict %s",
+            f" model {len(folds) + 1} of {len(splits)}" if len(splits) > 1 else "",
+            f"{len(training):,}",
+            ", ".join(tokenizer.scheme.predict),
+        )
+        resumable = folder / f"{number}-{_fingerprint(training, tokenizer, settings, earlier)}"
+        model, figures = fit_model(
+            tokenizer, training, to_trajectories(corpus, split.validation), settings, resumable, start
+        )
+        folds.insert(0, Fold(Detector(model, tokenizer), split))
+
+    kept = folds[0].detector
+    unseen = [(fold.detector, to_trajectories(corpus, fold.split.calibration)) for fold in folds]
+    calibration, perplexity = calibrate_on(unseen, settings.alert_rate)
+    for fold in folds:
+        fold.detector.calibration = calibration
+    if kept.tokenizer.scheme.recipe == "paper":
+        use_paper_thresholds(kept, training, earlier)
+    before = summary_of(earlier) if earlier else {"trajectories": 0, "points": 0}
+    sizes = {"trajectories": before["trajectories"] + len(training), "points": before["points"] + len(training.x)}
+    held_out = {"held_out_perplexity": perplexity, "cross_fitted": len(folds) > 1}
+    seal(kept, sizes | figures | held_out | {"seed": settings.seed})
+    return folds
+
+
+def _fingerprint(
+    training: Trajectories, tokenizer: TrajectoryTokenizer, settings: Settings, earlier: Detector | None
+) -> str:
+    """A run resumes only with the same data, settings, starting model and number of processes."""
+    steps = tokenizer.steps(training)
+    origin = earlier and earlier.engine.model.config.lmtad["checksum"]
+    digest = hashlib.sha256(repr((replace(settings, progress=False), origin, processes().num_processes)).encode())
+    for array in (steps.inputs, steps.targets, steps.offsets):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()[:16]

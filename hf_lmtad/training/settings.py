@@ -1,0 +1,61 @@
+"""What a user can ask of training, checked."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from hf_lmtad.errors import InputError
+from hf_lmtad.model.network import SIZES
+from hf_lmtad.reading.columns import LABELS
+from hf_lmtad.tokenization.fields import is_built_in
+from hf_lmtad.tokenization.scheme import SCALES
+
+_FIXED_BY_A_MODEL = ("recipe", "size", "predict", "context", *SCALES)
+
+
+@dataclass(frozen=True)
+class Settings:
+    recipe: str = "default"
+    size: str = "small"
+    seed: int = 0
+    minutes: float | None = None
+    steps: int | None = None
+    alert_rate: float = 0.01
+    predict: Sequence[str] = ()
+    context: Sequence[str] = ()
+    scales: Mapping[str, float] = field(default_factory=dict)
+    trainer_args: Mapping[str, Any] = field(default_factory=dict)
+    progress: bool = True
+
+
+def split_options(options: Mapping[str, Any], continuing: bool = False) -> tuple[Settings, dict[str, Any]]:
+    """The settings among `options`, and the rest, which are for `load_corpus`."""
+    rest = {name: value for name, value in options.items() if value is not None}
+    if continuing and (fixed := [name for name in _FIXED_BY_A_MODEL if name in rest]):
+        raise InputError(f"{fixed[0]} is fixed by the model that training continues from; leave it out")
+    given = {f.name: rest.pop(f.name) for f in fields(Settings) if f.name in rest and f.name != "scales"}
+    for name in given.keys() & {"predict", "context"}:
+        given[name] = _names(given[name])
+    settings = Settings(**given, scales={name: rest.pop(name) for name in SCALES if name in rest})
+    _check(settings)
+    columns = [name for name in (*settings.predict, *settings.context) if not is_built_in(name) and name not in LABELS]
+    if columns:
+        rest["features"] = [*_names(rest.get("features", ())), *columns]
+    return settings, rest
+
+
+def _names(names: str | Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _check(settings: Settings) -> None:
+    for name, choices in (("recipe", ("default", "paper")), ("size", tuple(SIZES))):
+        if (value := getattr(settings, name)) not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
+    for name in ("minutes", "steps"):
+        if (value := getattr(settings, name)) is not None and not 0 < value < float("inf"):
+            raise InputError(f"{name} must be above 0")
+    if not 0 <= settings.seed < 2**32:
+        raise InputError("the seed must be a whole number from 0 to 4294967295")
+    if not 0 < settings.alert_rate < 1:
+        raise InputError("alert_rate must lie between 0 and 1, such as 0.01")

@@ -1,0 +1,81 @@
+"""Which trajectories train a model, which check it while it trains, and which it never sees."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from datasets import Dataset
+
+from hf_lmtad.corpus import cut_of
+from hf_lmtad.errors import InputError
+
+FEWEST_TRAJECTORIES = 5
+CROSS_FIT_BELOW = 1000
+FOLDS = 3
+HELD_OUT_SHARE, FEWEST_HELD_OUT, MOST_HELD_OUT = 0.12, 250, 10_000
+VALIDATION_SHARE, MOST_VALIDATION_POINTS = 0.03, 20_000
+MOST_TRAINING_POINTS = 4_000_000
+MOST_CALIBRATION_POINTS = 1_000_000
+BLOCK_DAYS = 14
+
+
+class Split(NamedTuple):
+    training: np.ndarray
+    validation: np.ndarray
+    calibration: np.ndarray  # a sample of `unseen`
+    unseen: np.ndarray
+
+
+def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
+    """One split; or, if asked or the data is small, several whose unseen parts cover the corpus."""
+    rng = np.random.default_rng(seed)
+    rows = corpus.select_columns(["user_id", "start_time", "n_points"]).with_format("arrow")[:].to_pandas()
+    points = rows["n_points"].to_numpy()
+    is_routine = cut_of(corpus).kind == "routine"
+    usable = np.ones(len(rows), bool) if is_routine else points > 1
+    count = int(usable.sum())
+    if count < FEWEST_TRAJECTORIES:
+        raise InputError(
+            f"training needs at least {FEWEST_TRAJECTORIES} trajectories of two or more points, and this data has"
+            f" {count}; cut a long track with --max-gap, --stop-duration or --kind routine"
+        )
+    if cross_fit or count < CROSS_FIT_BELOW:
+        fold = _folds_of_days(rows, rng) if is_routine else _dealt(usable, rng) % FOLDS
+        parts = [fold == number for number in range(FOLDS)]
+    else:
+        share = np.clip(HELD_OUT_SHARE * count, FEWEST_HELD_OUT, MOST_HELD_OUT) / count
+        parts = [_held_out_days(rows, share, rng) if is_routine else _dealt(usable, rng) < share * count]
+    splits = []
+    for unseen in parts:
+        seen, held_out = (rng.permutation(np.flatnonzero(part & usable)) for part in (~unseen, unseen))
+        checked = len(_first(seen[: max(1, round(VALIDATION_SHARE * len(seen)))], points, MOST_VALIDATION_POINTS))
+        training = _first(seen[checked:], points, MOST_TRAINING_POINTS)
+        calibration = _first(held_out[: MOST_HELD_OUT // len(parts)], points, MOST_CALIBRATION_POINTS, FEWEST_HELD_OUT)
+        splits.append(Split(*map(np.sort, (training, seen[:checked], calibration)), np.flatnonzero(unseen)))
+    return splits
+
+
+def _first(chosen: np.ndarray, points: np.ndarray, most_points: int, fewest: int = 1) -> np.ndarray:
+    return chosen[: max(fewest, int(points[chosen].cumsum().searchsorted(most_points, "right")))]
+
+
+def _dealt(usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """A random rank for each, the usable ones first."""
+    return np.argsort(np.argsort(rng.random(len(usable)) - usable))
+
+
+def _held_out_days(rows: pd.DataFrame, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Random days, but never all of a user's."""
+    draw = pd.Series(rng.random(len(rows)))
+    return ((draw < share) & (draw < draw.groupby(rows["user_id"], dropna=False).transform("max"))).to_numpy()
+
+
+def _folds_of_days(rows: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
+    """Blocks of each user's days take turns, so that a lasting change is not learnt from its own other days."""
+    user = pd.factorize(rows["user_id"], use_na_sentinel=False)[0]
+    days = rows["start_time"].groupby(user)
+    number = days.rank(method="first", na_option="bottom").to_numpy().astype(int) - 1
+    sizes = np.bincount(user)
+    block_days = np.clip(sizes // (2 * FOLDS), 1, BLOCK_DAYS)[user]
+    turn = rng.permutation(len(sizes))[user]
+    return (number // block_days + turn) % FOLDS
