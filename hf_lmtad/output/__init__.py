@@ -1,0 +1,5 @@
+"""Results -> Parquet, CSV, JSON lines or GeoJSON."""
+
+from hf_lmtad.output.writing import require_format, write_csv, write_scores
+
+__all__ = ["require_format", "write_csv", "write_scores"]
