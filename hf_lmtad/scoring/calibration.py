@@ -12,7 +12,9 @@ from hf_lmtad.scoring.rules import Channel
 _USUAL, _HIGH = 0.8, 0.97  # the quantiles that set a channel's scale
 _NATS_BETWEEN = float(np.log((1 - _USUAL) / (1 - _HIGH)))
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
-_FENCE = 3.5
+_FENCE = 4.5  # above the median, in units of the distance from it to the usual quantile
+_LEAST_FENCE_UNIT = 1.0
+_MOST_FENCED = 0.1  # more than this are no anomalies, but a second kind of normal
 _FEWEST_FENCED = 200
 
 
@@ -106,4 +108,7 @@ def calibrate(
 def _inside_fence(values: np.ndarray) -> np.ndarray:
     """False for what lies too far out to be the tail of the rest. Left in, anomalies would set the threshold."""
     inside = np.ones(len(values), bool)
-    return inside
+    for _ in range(5 if len(values) >= _FEWEST_FENCED else 0):  # each round frees the quantiles of more anomalies
+        middle, usual = np.quantile(values[inside], [0.5, _USUAL])
+        inside = values <= middle + _FENCE * max(usual - middle, _LEAST_FENCE_UNIT)
+    return inside if inside.mean() >= 1 - _MOST_FENCED else np.ones(len(values), bool)

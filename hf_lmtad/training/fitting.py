@@ -20,7 +20,7 @@ from hf_lmtad.training.settings import Settings
 from hf_lmtad.training.trainer import Deadline, Learner, Progress, Restraint
 
 EPOCHS = 8
-MOST_STEPS_SEEN = 4_000_000  # a few minutes on a laptop
+MOST_STEPS_SEEN = 5_000_000  # a few minutes on a laptop
 FEWEST_UPDATES = 100
 CHECKS = 8  # of the held-out loss in a run, each with a point to resume from
 _CORE_FLOPS, _GPU_FLOPS = 4e10, 2e11  # cautious training speeds, for turning minutes into updates

@@ -14,7 +14,7 @@ from hf_lmtad.model.network import columns_of, hidden_states
 from hf_lmtad.tokenization.vocabulary import PAD, Vocabulary
 
 _NOT_PREDICTED = -100
-_TRIMMED_NATS = 4.0  # a window whose oddest moves lie this far above its batch's median is not learnt from
+_TRIMMED_NATS = 4.5  # a window whose oddest moves lie this far above its batch's median is not learnt from
 
 
 class Learner(torch.nn.Module):
