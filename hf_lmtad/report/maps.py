@@ -1,0 +1,161 @@
+"""A trajectory over the normal traffic, on bare axes or on a street map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from hf_lmtad.corpus import Trajectories
+from hf_lmtad.corpus.positions import EARTH_RADIUS_M
+from hf_lmtad.report.style import FLAGGED, INK, MUTED, SURPRISAL_COLOURS, Spec, axis, figure, in_words, rounded
+from hf_lmtad.report.track import Track
+from hf_lmtad.words import metres
+
+_DEGREE_M = EARTH_RADIUS_M * np.pi / 180
+_TRAFFIC_POINTS, _LINE_POINTS, _MOST_PLACES = 40_000, 400, 1500
+_BREAK_MOVES = 12  # a move this many times the usual is a gap in the data, not a road
+_LEAST_VIEW_M, _LEAST_PLAIN_VIEW_M = 600, 5
+_MAP_PIXELS, _TILE_PIXELS = 380, 512
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """Where positions are drawn. Longitudes are kept within 180 degrees of the data's middle, so no line is torn."""
+
+    geographic: bool
+    middle_lon: float
+    basemap: bool
+
+    @classmethod
+    def around(cls, points: Trajectories, basemap: bool) -> "Canvas":
+        lon = points.x[~np.isnan(points.x)]
+        middle_lon = float(np.angle(np.exp(1j * np.radians(lon)).sum(), deg=True))
+        if (lon > middle_lon + 180).any():  # the axis then reads 179, 180, 181 rather than -181, -180, -179
+            middle_lon += 360 * (middle_lon < -90)
+        return cls(points.geographic, middle_lon, basemap and points.geographic)
+
+    @property
+    def axes(self) -> tuple[str, str]:
+        return ("lon", "lat") if self.basemap else ("x", "y")
+
+    def east(self, x: np.ndarray) -> np.ndarray:
+        return x - 360 * np.rint((x - self.middle_lon) / 360) if self.geographic else x
+
+    def trace(self, x: np.ndarray, y: np.ndarray, mode: str, **settings: object) -> Spec:
+        kind, (east, north) = "scattermap" if self.basemap else "scatter", self.axes
+        decimals = 5 if self.geographic else 2
+        usual = {"type": kind, east: rounded(x, decimals), north: rounded(y, decimals), "mode": mode}
+        return usual | ({} if "hovertemplate" in settings else {"hoverinfo": "skip"}) | settings
+
+
+def traffic_lines(canvas: Canvas, routes: Trajectories) -> Spec:
+    """As many of `routes`, from the first on, as draw quickly."""
+    routes = routes.where(~np.isnan(routes.x))
+    stride = -(-routes.lengths // _LINE_POINTS)
+    routes = routes.where((np.arange(len(routes.x)) - routes.offsets[routes.owner]) % stride[routes.owner] == 0)
+    x, y, owner = (values[:_TRAFFIC_POINTS] for values in (canvas.east(routes.x), routes.y, routes.owner))
+    move, starts = np.hypot(np.diff(x), np.diff(y)), np.diff(owner) != 0
+    usual = np.quantile(np.append(move[~starts & (move > 0)], 0), 0.75)
+    breaks = np.flatnonzero(starts | (move > _BREAK_MOVES * usual) | (canvas.geographic & (move > 180))) + 1
+    # The fewer the lines, the darker each, so that busy ways stand out in data of any size.
+    opacity = np.clip(4 / np.sqrt(starts.sum() + 1), 0.12, 0.45)
+    line = {"color": f"rgba(120,136,158,{opacity:.2f})", "width": 1}
+    return canvas.trace(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), "lines", line=line)
+
+
+def place_dots(canvas: Canvas, visits: Trajectories, own: bool) -> Spec:
+    """Everyone's places, faintly; or one user's own, sized by their visits."""
+    counts = pd.DataFrame({"x": canvas.east(visits.x), "y": visits.y}).value_counts()
+    places = counts.head(_MOST_PLACES // 10 if own else _MOST_PLACES).reset_index()
+    x, y, count = (places[name].to_numpy() for name in ("x", "y", "count"))
+    if not own:
+        return canvas.trace(x, y, "markers", marker={"size": 4, "color": "#d3d9e1"})
+    marker = {"size": rounded(7 + 20 * np.sqrt(count / count.max(initial=1)), 0), "color": "rgba(90,112,143,0.4)"}
+    hover = "%{customdata} visits on their normal days<extra></extra>"
+    return canvas.trace(x, y, "markers", marker=marker, customdata=count.tolist(), hovertemplate=hover)
+
+
+def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range: tuple[float, float]) -> Spec | None:
+    """None if the trajectory has no positions."""
+    located = ~np.isnan(track.points.x[track.shown])
+    point, hover = track.shown[located], track.hover[located]
+    if not len(point):
+        return None
+    x, y, nats = canvas.east(track.points.x[point]), track.points.y[point], track.surprisal[point]
+    if canvas.geographic:
+        x = np.unwrap(x, period=360)
+    halos, labels = [], {}
+    for span in track.spans:
+        first, last = track.ends_of(span)
+        if len(inside := np.flatnonzero((point >= first) & (point <= last))):
+            halos.append(_halo(canvas, x[inside], y[inside]))
+            labels.setdefault(in_words(span["kind"]), inside[np.nan_to_num(nats[inside]).argmax()])
+    order = np.argsort(nats)[: np.count_nonzero(~np.isnan(nats))]  # the most surprising on top
+    size = 7 if track.is_route else 12
+    marker = {
+        "color": rounded(nats[order]),
+        "size": size,
+        "colorscale": SURPRISAL_COLOURS,
+        "cmin": nats_range[0],
+        "cmax": nats_range[1],
+        "colorbar": {"title": {"text": "surprisal (nats)", "side": "right"}, "thickness": 8, "outlinewidth": 0},
+    }
+    template = "<b>%{marker.color} nats</b><br>%{text}<extra></extra>"
+    ends = [0, -1][: len(x)]
+    traces = [
+        *background,
+        *halos,
+        canvas.trace(x, y, "lines", line={"color": "#34435a", "width": 1.5}),
+        canvas.trace(
+            x[ends],
+            y[ends],
+            "markers+text",
+            text=["start", "end"][: len(x)],
+            textposition="bottom center",
+            textfont={"color": INK},
+            marker={"size": size + 5, "color": INK},
+        ),
+        canvas.trace(x[order], y[order], "markers", marker=marker, text=hover[order].tolist(), hovertemplate=template),
+    ]
+    if not track.is_route:  # a day is odd for where it went, or did not, among the user's usual places
+        usual = background[-1]
+        x, y = (np.append(v, usual[name][:8]) for v, name in zip((x, y), canvas.axes, strict=True))
+    return figure(traces, **_view(canvas, x, y, labels))
+
+
+def _halo(canvas: Canvas, x: np.ndarray, y: np.ndarray) -> Spec:
+    line, marker = {"color": FLAGGED, "width": 16}, {"color": FLAGGED, "size": 16 if len(x) > 1 else 30}
+    return canvas.trace(x, y, "lines+markers", line=line, marker=marker, opacity=0.2, name="span")
+
+
+def _view(canvas: Canvas, x: np.ndarray, y: np.ndarray, labels: dict[str, int]) -> Spec:
+    """The layout that frames these positions. `labels` name some of them."""
+    east, north = float(x.min() + x.max()) / 2, float(y.min() + y.max()) / 2
+    north_m = _DEGREE_M if canvas.geographic else 1.0
+    east_m = north_m * max(float(np.cos(np.radians(north))), 0.01) if canvas.geographic else 1.0
+    least_m = _LEAST_VIEW_M if canvas.geographic else _LEAST_PLAIN_VIEW_M
+    width_m, height_m = (max(1.3 * float(np.ptp(v)) * unit_m, least_m) for v, unit_m in ((x, east_m), (y, north_m)))
+    if canvas.basemap:
+        zoom = float(np.log2(360 * east_m / max(width_m, height_m) * _MAP_PIXELS / _TILE_PIXELS))
+        return {"map": {"style": "carto-positron", "center": {"lon": east, "lat": north}, "zoom": zoom}}
+    half_x, half_y = width_m / east_m / 2, height_m / north_m / 2
+    ticks = {"ticksuffix": "°" if canvas.geographic else " m", "showgrid": False, "nticks": 6, "exponentformat": "none"}
+    bar_m = 10 ** float(np.floor(np.log10(max(width_m, height_m) / 2)))
+    bar = {"x0": east - half_x * 0.9, "x1": east - half_x * 0.9 + bar_m / east_m, "y0": 0.03, "y1": 0.03}
+    pointer = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": FLAGGED, "standoff": 4, "bgcolor": "white"}
+    return {
+        "xaxis": axis(range=[east - half_x, east + half_x], **ticks),
+        "yaxis": axis(range=[north - half_y, north + half_y], scaleanchor="x", scaleratio=north_m / east_m, **ticks),
+        "plot_bgcolor": "#f8f9fb",
+        "dragmode": "pan",
+        "shapes": [{"type": "line", **bar, "yref": "paper", "line": {"color": MUTED, "width": 2}}],
+        "annotations": [
+            {"x": bar["x0"], "y": 0.03, "yref": "paper", "xanchor": "right", "yanchor": "middle"}
+            | {"text": metres(bar_m), "showarrow": False},
+            *(
+                {"x": float(x[i]), "y": float(y[i]), "text": text, "ax": 46, "ay": -18 - 18 * k, **pointer}
+                | {"font": {"color": FLAGGED}}
+                for k, (text, i) in enumerate(labels.items())
+            ),
+        ],
+    }
