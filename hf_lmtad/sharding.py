@@ -25,6 +25,8 @@ _MANIFEST = "_job.json"  # Parquet readers skip names that start with an undersc
 def score_in_parts(
     detector: Detector, corpus: Dataset, folder: Path, part_points: int, alert_rate: float | None, finished: bool
 ) -> None:
+    if folder.suffix in (".csv", ".jsonl", ".geojson") and not folder.is_dir():
+        raise InputError(f"several processes write Parquet parts; give a folder as --out, not {folder}")
     state, parts = processes(), corpus_parts(corpus, part_points)
     model = json.dumps(detector.engine.model.config.lmtad, sort_keys=True).encode()
     job = {"format_version": 1, "model": hashlib.sha256(model).hexdigest(), "data": _digest(corpus)}

@@ -1,6 +1,7 @@
 """Saving and checking. docs/checkpoints.md describes the files."""
 
 import os
+import shutil
 import zlib
 from pathlib import Path
 from typing import Any
@@ -60,6 +61,8 @@ def write_checkpoint(detector: Detector, folder: str | os.PathLike[str]) -> None
     detector.tokenizer.save_pretrained(folder)
     Path(folder, _SHIM_FILE).write_text(_SHIM)
     Path(folder, "README.md").write_text(model_card(detector, summary_of(detector)), encoding="utf-8")
+    for path in Path(folder).glob("*.safetensors"):  # written for their owner alone, whatever the umask
+        shutil.copymode(Path(folder, "config.json"), path)
 
 
 def require_readable(config: Any) -> None:

@@ -2,18 +2,20 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hf_lmtad.checkpoint.card import model_card
 from hf_lmtad.checkpoint.loading import load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.processes import processes
 from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
 from hf_lmtad.scoring.corpora import in_parallel, parts_of
@@ -54,11 +56,12 @@ def calibrate_on(unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: fl
     return calibration, round(float(np.median(perplexity)), 3)
 
 
-def use_paper_thresholds(detector: Detector, points: Trajectories, earlier: Detector | None) -> None:
+def use_paper_thresholds(detector: Detector, points: Trajectories, earlier: Mapping[str, float]) -> None:
+    """Users that these trajectories give no threshold keep their `earlier` one."""
     *_, perplexity, user_id = map(np.concatenate, zip(*_measure(detector, points), strict=True))
     detector.calibration.threshold, by_user = fit_thresholds(perplexity, user_id)
     if "user" in detector.tokenizer.scheme.context:
-        detector.calibration.user_thresholds = {**(earlier.calibration.user_thresholds if earlier else {}), **by_user}
+        detector.calibration.user_thresholds = {**earlier, **by_user}
 
 
 def calibrate(
@@ -71,12 +74,13 @@ def calibrate(
     **load_options: Any,
 ) -> Path:
     """Reset a model's thresholds on recent data that it was not trained on. Without `out`, its folder is updated."""
-    detector, earlier = load_detector(model), load_detector(model)
+    detector = load_detector(model, str(processes().device))
+    earlier, earlier_card = detector.calibration, model_card(detector, summary_of(detector))
     if out is None and not Path(model).is_dir():
         raise InputError("give --out, the folder to save the recalibrated model in")
     if out is not None:
         require_replaceable(out, overwrite, FILES)
-    rate = checked_rate(detector.calibration.alert_rate if alert_rate is None else alert_rate)
+    rate = checked_rate(earlier.alert_rate if alert_rate is None else alert_rate)
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     points = to_trajectories(corpus, np.sort(np.random.default_rng(0).permutation(len(corpus))[:MOST_HELD_OUT]))
     detector.calibration, perplexity = calibrate_on([(detector, points)], rate)
@@ -85,7 +89,8 @@ def calibrate(
             f"an alert rate of {rate:g} needs {1 / rate - 1:.0f} scorable trajectories; nothing was changed"
         )
     if detector.tokenizer.scheme.recipe == "paper":
-        use_paper_thresholds(detector, points, earlier)
+        use_paper_thresholds(detector, points, earlier.user_thresholds)
+    detector.calibration.is_demo = earlier.is_demo
     seal(detector, summary_of(detector) | {"held_out_perplexity": perplexity, "cross_fitted": False})
     if out is not None:
         with staged(out) as draft:
@@ -94,5 +99,9 @@ def calibrate(
     # Only these two change, and whatever else the user keeps in the folder stays.
     with staged(Path(model, "config.json")) as draft:
         write_checkpoint(detector, draft.parent)
-        draft.with_name("README.md").replace(Path(model, "README.md"))
+        card = Path(model, "README.md")
+        if card.exists() and card.read_text(encoding="utf-8", errors="replace") != earlier_card:
+            logger.warning("%s was edited, so it is kept; its held-out figures are out of date", card)
+        else:
+            draft.with_name(card.name).replace(card)
     return Path(model)

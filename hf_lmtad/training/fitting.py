@@ -1,13 +1,26 @@
 """One model trained on one set of trajectories."""
 
 import copy
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import EarlyStoppingCallback, GPT2LMHeadModel, PrinterCallback, Trainer, TrainingArguments, set_seed
+from accelerate.utils import gather_object, patch_environment
+from safetensors.torch import load_file
+from transformers import (
+    EarlyStoppingCallback,
+    GPT2LMHeadModel,
+    PrinterCallback,
+    Trainer,
+    TrainerState,
+    TrainingArguments,
+    set_seed,
+)
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.errors import InputError
@@ -66,15 +79,20 @@ def fit_model(
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
     rate = next((s for s in SIZES.values() if s.width == model.config.n_embd), size).learning_rate
-    arguments = _arguments(settings, folder, batches.count, rate)
-    trainer = Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
-    trainer.remove_callback(PrinterCallback)
     if not torch.cuda.is_available():
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
-    trainer.train(resume_from_checkpoint=_last_complete(folder))
+    # TensorBoard would write into `folder`, which is deleted when the run ends.
+    logs = os.environ.get("TENSORBOARD_LOGGING_DIR", f"runs/{folder.name}")
+    with _blaming_trainer_args(settings), patch_environment(tensorboard_logging_dir=logs):
+        arguments = _arguments(settings, folder, batches.count, rate)
+        trainer = Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
+        trainer.remove_callback(PrinterCallback)
+        state = _train_or_resume(trainer, folder)
+    if not np.isfinite(state.best_metric or 0) or not all(weight.isfinite().all() for weight in model.parameters()):
+        raise InputError("training diverged; set a lower rate, such as --trainer-arg learning_rate=0.001")
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-    figures = {"updates": trainer.state.global_step, "processes": arguments.world_size}
-    return model.eval(), figures | {"validation_loss": round(trainer.state.best_metric, 4)}
+    figures = {"updates": state.global_step, "processes": arguments.world_size}
+    return model.eval(), figures | {"validation_loss": state.best_metric and round(state.best_metric, 4)}
 
 
 def _window(steps: Steps, recipe: str) -> int:
@@ -94,6 +112,11 @@ def _updates(settings: Settings, per_epoch: int, batch_steps: int, operations: i
 
 def _arguments(settings: Settings, folder: Path, updates: int, learning_rate: float) -> TrainingArguments:
     on_gpu, cpu = torch.cuda.is_available(), torch.cpu.get_capabilities()
+    has_bf16 = (
+        torch.cuda.is_bf16_supported(including_emulation=False)
+        if on_gpu
+        else cpu.get("avx512_bf16") or cpu.get("amx_bf16")
+    )
     between_checks = min(updates, max(25, -(-updates // CHECKS)))
     ours = {
         "output_dir": str(folder),
@@ -110,7 +133,7 @@ def _arguments(settings: Settings, folder: Path, updates: int, learning_rate: fl
         "adam_beta2": 0.98,
         "seed": settings.seed,
         "use_cpu": not on_gpu,
-        "bf16": torch.cuda.is_bf16_supported() if on_gpu else bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16")),
+        "bf16": bool(has_bf16) and not settings.trainer_args.get("fp16"),
         "eval_strategy": "steps",
         "eval_steps": between_checks,
         "save_steps": between_checks,
@@ -125,10 +148,45 @@ def _arguments(settings: Settings, folder: Path, updates: int, learning_rate: fl
         "disable_tqdm": True,
         "report_to": "none",
     }
-    known = {field.name for field in fields(TrainingArguments)} - ours.keys() - {"push_to_hub", "num_train_epochs"}
+    defaults = {field.name: field.default for field in fields(TrainingArguments)}
+    known = (
+        defaults.keys() - ours.keys() - {"push_to_hub", "num_train_epochs", "resume_from_checkpoint", "save_only_model"}
+    )
     if refused := sorted(settings.trainer_args.keys() - known):
         raise InputError(f"{refused[0]} is not a Trainer argument that can be set here; see docs/hub-and-clusters.md")
-    return TrainingArguments(**(usual | dict(settings.trainer_args) | ours))
+    for name, value in settings.trainer_args.items():  # Trainer would take the text "False" for true
+        if isinstance(default := (defaults | usual)[name], int | float) and isinstance(value, str):
+            wanted = "true or false" if isinstance(default, bool) else "a number"
+            raise InputError(f"the Trainer argument {name} must be {wanted}, not {value!r}")
+    arguments = TrainingArguments(**(usual | dict(settings.trainer_args) | ours))
+    arguments._n_gpu = min(arguments.n_gpu, 1)  # or a lone process would cut its batches up among all the GPUs
+    return arguments
+
+
+@contextmanager
+def _blaming_trainer_args(settings: Settings) -> Iterator[None]:
+    """Trainer meets a bad value anywhere from its first line to its last, with any kind of error."""
+    try:
+        yield
+    except Exception as error:
+        if not settings.trainer_args or isinstance(error, InputError | OSError):
+            raise
+        given = ", ".join(f"{name}={value}" for name, value in settings.trainer_args.items())
+        raise InputError(f"Trainer failed with {given}: {' '.join(str(error).split())[:300]}") from error
+
+
+def _train_or_resume(trainer: Trainer, folder: Path) -> TrainerState:
+    last = _last_complete(folder)
+    if len(set(gather_object([last and Path(last).name]))) > 1:
+        raise InputError(f"only some processes can resume from {folder.parent}; share it among them, or delete it")
+    state = last and TrainerState.load_from_json(f"{last}/trainer_state.json")
+    if state and state.stateful_callbacks["TrainerControl"]["args"]["should_training_stop"]:
+        # It had ended. If that was early, Trainer would carry on.
+        step = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
+        trainer.model.load_state_dict(load_file(folder / f"checkpoint-{step}" / "model.safetensors"))
+        return state
+    trainer.train(resume_from_checkpoint=last)
+    return trainer.state
 
 
 def _last_complete(folder: Path) -> str | None:

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from datasets import Dataset
 
-from hf_lmtad.checkpoint.hub import push
+from hf_lmtad.checkpoint.hub import push, require_repo_id
 from hf_lmtad.checkpoint.loading import load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
+from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring.detector import Detector
@@ -53,6 +54,8 @@ def train(
     """
     settings, load_options = split_options(options, continuing=continue_from is not None)
     require_replaceable(out, overwrite, FILES)
+    if push_to is not None:
+        require_repo_id(push_to)
     earlier = None if continue_from is None else load_detector(continue_from)
     corpus = load_corpus(data, like=earlier.tokenizer.cut if earlier else None, **load_options)
     if earlier and options.get("alert_rate") is None:
@@ -64,7 +67,10 @@ def train(
                 write_checkpoint(detector, draft)
                 require_replaceable(out, overwrite, FILES)  # it may have been filled meanwhile
     if push_to and processes().is_main_process:
-        logger.info("Uploaded: %s", push(detector, push_to))
+        try:
+            logger.info("Uploaded: %s", push(detector, push_to))
+        except InputError as error:
+            raise InputError(f"{error}; the model is saved, so retry with lmtad push {out} {push_to}") from None
     return Path(out)
 
 
@@ -117,7 +123,7 @@ def fit_folds(
     for fold in folds:
         fold.detector.calibration = calibration
     if kept.tokenizer.scheme.recipe == "paper":
-        use_paper_thresholds(kept, training, earlier)
+        use_paper_thresholds(kept, training, earlier.calibration.user_thresholds if earlier else {})
     before = summary_of(earlier) if earlier else {"trajectories": 0, "points": 0}
     sizes = {"trajectories": before["trajectories"] + len(training), "points": before["points"] + len(training.x)}
     held_out = {"held_out_perplexity": perplexity, "cross_fitted": len(folds) > 1}
