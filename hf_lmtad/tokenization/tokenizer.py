@@ -62,6 +62,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         tokenizer = cls(
             tokenizer_object=backend,
             **dict(zip(("pad_token", "bos_token", "eos_token", "unk_token"), SPECIAL, strict=True)),
+            split_special_tokens=True,  # or a place named "[PAD]" would become padding
             lmtad={"scheme": asdict(scheme), "cut": cut.to_dict()},
         )
         steps, counted = tokenizer.steps(points), earlier.counts if earlier else {}

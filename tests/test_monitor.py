@@ -1,0 +1,164 @@
+import json
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from transformers import pipeline
+
+import hf_lmtad
+from tests.helpers import assert_same_result, long_trip, numbers, records
+
+
+def points_of(record):
+    return pd.DataFrame(record).to_dict("records")
+
+
+def interleaved(trajectories, rng):
+    queues = [iter(points_of(record)) for record in trajectories]
+    turns = rng.permutation(np.arange(len(queues)).repeat([len(record["time"]) for record in trajectories]))
+    return [next(queues[turn]) for turn in turns]
+
+
+def in_batches(monitor, feed, rng):
+    bounds = np.unique([0, *rng.integers(len(feed), size=len(feed) // 5), len(feed)])
+    return [
+        result for start, end in zip(bounds, bounds[1:], strict=False) for result in monitor.update(feed[start:end])
+    ]
+
+
+@pytest.fixture(scope="module")
+def thinning_model(tmp_path_factory, city):
+    return hf_lmtad.train(
+        city, tmp_path_factory.mktemp("thin") / "m", size="tiny", steps=5, thin_s=40, context="weekday"
+    )
+
+
+@pytest.fixture(scope="module")
+def combined_paper_model(tmp_path_factory, town):
+    options = {"recipe": "paper", "predict": ["place", "distance", "arrival"]}
+    return hf_lmtad.train(town, tmp_path_factory.mktemp("combined") / "m", size="tiny", steps=5, **options)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        "route_model",
+        "paper_route_model",
+        "thinning_model",
+        "routine_model",
+        "paper_routine_model",
+        "combined_paper_model",
+    ],
+)
+def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, town):
+    detect, rng = pipeline("trajectory-anomaly", model=str(request.getfixturevalue(model))), np.random.default_rng(0)
+    if detect.cut.kind == "route":
+        some = [*records(city, count=5), long_trip(city, 12) | {"trajectory_id": "long"}]
+    else:
+        some = records(town[town["time"] < "2024-01-02"], "day", 5)
+        busy = town[town["user_id"] == "person-09"][:70]
+        some.append(busy.assign(time=pd.date_range("2024-01-01 01:00", periods=70, freq="15min")).to_dict("list"))
+    assert len(some[-1]["time"]) > 2 * detect.model.config.n_positions or model == "combined_paper_model"
+    monitor = detect.monitor(alert_rate=0.2)
+    updates = in_batches(monitor, interleaved(some, rng), rng)
+    for record in some:
+        whole = detect(record, alert_rate=0.2)
+        live = [update for update in updates if update["trajectory_id"] == whole["trajectory_id"]]
+        cut = [{k: v[:n] if isinstance(v, list) else v for k, v in record.items()} for n in range(1, len(live) + 1)]
+        prefixes = detect(cut, finished=False, alert_rate=0.2)
+        np.testing.assert_allclose(
+            numbers(u["surprisal"] for u in live), numbers(p["surprisal"][-1] for p in prefixes), atol=1e-4
+        )
+        for name in ("score", "perplexity", "p_value"):
+            np.testing.assert_allclose(
+                numbers(u[name] for u in live), numbers(p[name] for p in prefixes), rtol=1e-4, atol=1e-4
+            )
+        assert [(u["alert"], u["status"]) for u in live] == [(p["is_anomaly"], p["status"]) for p in prefixes]
+        final = monitor.finish(whole["trajectory_id"])
+        assert_same_result(final, whole)
+        assert final["start_time"] == whole["start_time"]
+    assert len(monitor) == len(monitor._stepper.cache) == 0
+
+
+def test_the_alert_rate_is_a_share_of_trajectories(detect_routes):
+    points = hf_lmtad.simulate_city(2000, anomaly_share=0).sort_values("time")
+    updates = detect_routes.monitor(alert_rate=0.1).update(points)
+    assert 0.03 < updates["alert"].eq(True).groupby(updates["trajectory_id"]).any().mean() < 0.15
+
+
+def test_bad_points_change_nothing(detect_routes, city):
+    (trip,), monitor = records(city, count=1), detect_routes.monitor()
+    points = points_of(trip)
+    bad = [
+        points[4],
+        points[2],
+        points[5] | {"lat": 91},
+        points[5] | {"time": "soon"},
+        points[5] | {"time": None},
+        {"a": 1},
+        7,
+    ]
+    updates = monitor.update([*points[:5], *bad, *points[5:]])
+    assert [update["status"] for update in updates[5:12]] == ["repeated", "late", *["invalid"] * 5]
+    assert_same_result(monitor.finish(points[0]["trajectory_id"]), detect_routes(trip))
+    with pytest.raises(hf_lmtad.InputError, match="no live trajectory"):
+        monitor.finish(points[0]["trajectory_id"])
+
+
+@pytest.mark.parametrize("options", [{}, {"max_live": 2}, {"max_points": 7}])
+def test_every_point_ends_in_a_delivered_result(detect_routes, city, options):
+    feed, monitor, closed = city[:1500].sort_values("time").to_dict("records"), detect_routes.monitor(**options), []
+    for start in range(0, len(feed), 40):
+        closed += [result for update in monitor.update(feed[start : start + 40]) for result in update["closed"]]
+        assert len(monitor) <= options.get("max_live", 40)
+    assert len(closed) > 20
+    assert sum(result["n_points"] for result in closed + monitor.finish_all()) == len(feed)
+    assert max(result["n_points"] for result in closed) <= options.get("max_points", 1000)
+
+
+def test_one_wrong_clock_closes_no_other_trajectory(detect_routes, city):
+    (trip,), monitor = records(city, count=1), detect_routes.monitor()
+    points = points_of(trip)
+    future = [point | {"trajectory_id": "wrong", "time": point["time"] + pd.Timedelta(days=900)} for point in points]
+    assert not any(monitor.update(point)["closed"] for point in [*points[:5], *future, *points[5:]])
+    assert [result["trajectory_id"] for result in monitor.advance(points[-1]["time"] + pd.Timedelta("2h"))] == [
+        trip["trajectory_id"][0]
+    ]
+
+
+def test_a_new_day_closes_the_last(detect_days, town):
+    first, second = records(town, "day", 2)
+    monitor = detect_days.monitor()
+    monitor.update(first)
+    (closed,) = monitor.update(points_of(second)[0])["closed"]
+    assert_same_result(closed, detect_days(first))
+    assert monitor.update(points_of(first)[-1])["status"] == "late"
+
+
+def test_state_survives_a_restart(detect_routes, city, tmp_path):
+    feed = interleaved(records(city, count=6), np.random.default_rng(0))
+    before, after = detect_routes.monitor(), detect_routes.monitor()
+    before.update(feed[:90])
+    before.save(tmp_path / "state.json")
+    after.restore(tmp_path / "state.json")
+    ours, theirs = (numbers(update["score"] for update in monitor.update(feed[90:])) for monitor in (after, before))
+    np.testing.assert_allclose(ours, theirs, atol=1e-4)
+
+
+@pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
+def test_watch_answers_a_slow_feed_and_finishes(route_model, detect_routes, city, ending):
+    (trip,) = records(city, count=1)
+    command = [sys.executable, "-m", "hf_lmtad", "watch", str(route_model)]
+    with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True) as watch:
+        print("{broken\n[1]\n" + "[" * 50_000, file=watch.stdin)
+        for count, point in enumerate(points_of(trip), 1):
+            print(json.dumps(point, default=str), file=watch.stdin, flush=True)
+            assert json.loads(watch.stdout.readline())["n_points"] == count
+        watch.send_signal(signal.SIGTERM) if ending == "SIGTERM" else watch.stdin.close()
+        final, complaints = json.loads(watch.stdout.read()), watch.stderr.read()
+    assert watch.returncode == 0
+    assert [line[:7] for line in complaints.splitlines()] == ["line 1:", "line 2:", "line 3:"]
+    assert_same_result(final, detect_routes(trip))
