@@ -119,7 +119,8 @@ def test_two_ranks_score_exactly_the_rows_of_one(routine_model, town, tmp_path):
     town.to_parquet(visits := tmp_path / "visits.parquet")
     arguments = (routine_model, visits, "--part-points", 2000)
     log = launch("score.py", *arguments, "--out", tmp_path / "two")
-    assert "Wrote part 1 " in log and "Wrote part 2 " not in log  # only the first rank speaks
+    # Only the first rank logs, so the second part was another's.
+    assert "Wrote part 1 " in log and "Wrote part 2 " not in log and (tmp_path / "two/part-000001.parquet").exists()
     lmtad("score", *arguments, "--out", tmp_path / "one")
     lmtad("score", *arguments, "--out", tmp_path / "whole.parquet")
     one, two, whole = (pd.read_parquet(tmp_path / name) for name in ("one", "two", "whole.parquet"))

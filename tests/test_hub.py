@@ -55,7 +55,7 @@ attempt("bad token", detect.push_to_hub, "org/denied", token="hf_wrong")
 frame = hf_lmtad.simulate_city(1200)
 frame["driver"] = "driver-" + (frame.index // 1000).astype(str)
 options = {"columns": {"user_id": "driver"}, "size": "tiny", "steps": 5, "progress": False}
-attempt("feature", lambda: hf_lmtad.train(frame, "drivers", features=["driver"], push_to="org/existing-public", **options))
+attempt("feature", hf_lmtad.train, frame, "drivers", features=["driver"], push_to="org/existing-public", **options)
 json.dump(outcomes, open("outcomes.json", "w"), default=str)
 """
 

@@ -1,5 +1,6 @@
 """Saving and checking. docs/checkpoints.md describes the files."""
 
+import json
 import os
 import shutil
 import zlib
@@ -7,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from safetensors import SafetensorError
 from transformers import GPT2LMHeadModel
 from transformers.utils import logging
 
@@ -69,31 +71,43 @@ def require_readable(config: Any) -> None:
     stored = getattr(config, "lmtad", None)
     if not isinstance(stored, dict):
         raise InputError("this model is not an hf_lmtad checkpoint; make one with lmtad train")
-    if not isinstance(version := stored.get("format_version"), int) or version > FORMAT_VERSION:
+    version = stored.get("format_version")
+    if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(
             f"this checkpoint has format {version} and this hf_lmtad reads {FORMAT_VERSION}; upgrade hf_lmtad"
         )
+    if version != FORMAT_VERSION or not stored.keys() >= {"checksum", "summary", "calibration"}:
+        raise _damaged("its config.json is incomplete")
 
 
 def open_detector(model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> Detector:
     require_readable(model.config)
     if model.dtype != torch.float32:
         raise InputError("the thresholds hold for float32 only; load the model without a dtype")
+    stored = model.config.lmtad
     try:
-        if model.config.lmtad["checksum"] != _checksum(model, tokenizer):
-            raise InputError(
-                "this checkpoint is damaged: its weights or tokenizer are not the ones that were calibrated"
-            )
+        if stored["checksum"] != _checksum(model, tokenizer):
+            raise _damaged("its weights or tokenizer are not the ones that were calibrated")
         detector = Detector(model, tokenizer)
-        detector.calibration = Calibration.from_dict(model.config.lmtad["calibration"], detector.rules.channels)
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"this checkpoint is damaged: its settings are incomplete ({error})") from None
+        if stored["calibration"]["channels"] != [channel.name for channel in detector.rules.channels]:
+            raise _damaged("its calibration is of other statistics than this hf_lmtad computes")
+        detector.calibration = Calibration.from_dict(stored["calibration"], detector.rules.channels)
+    except InputError:
+        raise
+    except (KeyError, TypeError, AttributeError, ValueError, SafetensorError) as error:
+        raise _damaged(f"its files are incomplete or do not belong together ({error})") from None
     return detector
+
+
+def _damaged(how: str) -> InputError:
+    return InputError(f"this checkpoint is damaged: {how}; copy or train it again")
 
 
 def _checksum(model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> int:
     weights = [weight.detach().cpu().contiguous().numpy() for weight in model.parameters()]
-    checksum = zlib.crc32("\t".join([*tokenizer.vocabulary.tokens]).encode())
+    # The number of heads is the one size that the weights' shapes do not fix.
+    settings = [model.config.n_head, tokenizer.init_kwargs["lmtad"], tokenizer.vocabulary.tokens]
+    checksum = zlib.crc32(json.dumps(settings, sort_keys=True).encode())
     for array in (*weights, *(array for _, array in sorted(tokenizer.counts.items()))):
         checksum = zlib.crc32(array.data, checksum)
     return checksum
