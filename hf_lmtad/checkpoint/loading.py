@@ -21,9 +21,9 @@ def load_detector(source: str | os.PathLike[str], device: str = "cpu") -> Detect
         )
     try:
         require_readable(GPT2Config.from_pretrained(name))
-        return open_detector(
-            GPT2LMHeadModel.from_pretrained(name).to(device), TrajectoryTokenizer.from_pretrained(name)
-        )
+        # Another model's weights are left to the checksum, whose message is plainer.
+        model = GPT2LMHeadModel.from_pretrained(name, ignore_mismatched_sizes=True)
+        return open_detector(model.to(device), TrajectoryTokenizer.from_pretrained(name))
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError, KeyError, SafetensorError) as error:
