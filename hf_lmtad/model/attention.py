@@ -1,46 +1,61 @@
 """Attention over many short sequences of different lengths, for which PyTorch has no quick CPU form."""
 
 import numpy as np
-from numba import njit
+from numba import float32, njit, uint64
 
 NO_SLOT = -1
+LONGEST_WINDOW = 1024
+
+
+@njit(inline="always", fastmath=True)
+def _exp(x: float) -> float:
+    """For x <= 0, to float32's precision. Unlike the C library's, it compiles to vector instructions."""
+    t = max(x, float32(-30)) * float32(1 / 128)
+    y = t + t * t * (float32(1 / 2) + t * (float32(1 / 6) + t * (float32(1 / 24) + t * float32(1 / 120))))
+    for _ in range(5):
+        y *= y + float32(2)  # exp(2t) - 1 from exp(t) - 1
+    y += float32(1)
+    return (y * y) * (y * y)
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def attend(queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: np.ndarray, heads: int) -> np.ndarray:
-    """Causal attention without padding.
+    """Row i of `queries` (query, key and value side by side) is the step in `slots[i]`; further rows are padding.
 
-    Row i of `queries` (queries, keys and values side by side) is the step in `slots[i]`. It attends to that slot of
-    `store`, whose rows end in keys and values, and to all that `previous` leads back to. Further rows are padding.
+    It attends to that row of `store`, which ends in a key and a value, and to all that `previous` leads back to.
+    Keys are taken four at a time, as the loops are short; positions are unsigned, which spares a check for each.
     """
     width = queries.shape[1] // 3
-    size = width // heads
-    keys_at, values_at = store.shape[1] - 2 * width, store.shape[1] - width
-    scale = np.float32(size**-0.5)
+    size, scale = uint64(width // heads), float32((width // heads) ** -0.5)
     out = np.zeros((len(queries), width), np.float32)
-    chain, weights = np.empty(1024, np.int64), np.empty(1024, np.float32)
+    query, held, mixed = queries.ravel(), store.ravel(), out.ravel()
+    keys, weights = np.empty(LONGEST_WINDOW + 4, np.uint64), np.zeros(LONGEST_WINDOW + 8, np.float32)
     for i in range(len(slots)):
         length, slot = 0, slots[i]
         while slot != NO_SLOT:
-            chain[length], slot = slot, previous[slot]
+            keys[length], slot = (slot + 1) * store.shape[1] - 2 * width, previous[slot]
             length += 1
+        keys[length] = keys[length + 1] = keys[length + 2] = keys[0]
         for head in range(heads):
-            first = head * size
-            query, mixed = queries[i, first : first + size], out[i, first : first + size]
-            highest = np.float32(-1e30)
-            for j in range(length):
-                key = store[chain[j], keys_at + first : keys_at + first + size]
-                product = np.float32(0)
+            at, highest, total = uint64(head) * size, float32(-1e30), float32(0)
+            own = uint64(i * 3 * width) + at
+            for j in range(0, length, 4):
+                a, b, c, d = keys[j] + at, keys[j + 1] + at, keys[j + 2] + at, keys[j + 3] + at
+                wa = wb = wc = wd = float32(0)
                 for k in range(size):
-                    product += query[k] * key[k]
-                weights[j] = product * scale
-                highest = max(highest, weights[j])
-            total = np.float32(0)
-            for j in range(length):
-                weights[j] = np.exp(weights[j] - highest)
+                    wa += query[own + k] * held[a + k]
+                    wb += query[own + k] * held[b + k]
+                    wc += query[own + k] * held[c + k]
+                    wd += query[own + k] * held[d + k]
+                weights[j], weights[j + 1], weights[j + 2], weights[j + 3] = wa, wb, wc, wd
+                highest = max(highest, wa, wb, wc, wd)
+            for j in range((length + 7) // 8 * 8):
+                weights[j] = _exp(min(weights[j] - highest, float32(0)) * scale) if j < length else float32(0)
                 total += weights[j]
-            for j in range(length):
-                value, weight = store[chain[j], values_at + first : values_at + first + size], weights[j] / total
+            own, at, share = uint64(i * width) + at, at + uint64(width), float32(1) / total
+            for j in range(0, length, 4):
+                a, b, c, d = keys[j] + at, keys[j + 1] + at, keys[j + 2] + at, keys[j + 3] + at
+                wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
                 for k in range(size):
-                    mixed[k] += weight * value[k]
+                    mixed[own + k] += share * (wa * held[a + k] + wb * held[b + k] + wc * held[c + k] + wd * held[d + k])
     return out

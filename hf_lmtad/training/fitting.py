@@ -91,7 +91,7 @@ def fit_model(
     if not np.isfinite(state.best_metric or 0) or not all(weight.isfinite().all() for weight in model.parameters()):
         raise InputError("training diverged; set a lower rate, such as --trainer-arg learning_rate=0.001")
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
-    figures = {"updates": state.global_step, "processes": arguments.world_size}
+    figures = {"updates": state.global_step, "updates_per_epoch": batches.per_epoch, "processes": arguments.world_size}
     return model.eval(), figures | {"validation_loss": state.best_metric and round(state.best_metric, 4)}
 
 

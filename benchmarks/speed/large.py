@@ -1,9 +1,9 @@
-"""Time and peak memory of reading a large CSV, against DuckDB's own read and sort of the same file.
+"""Time and peak memory of reading, training on and scoring a large CSV, against DuckDB's own read and sort.
 
-    python benchmarks/reading.py sf_cabs.parquet FOLDER
+    python -m benchmarks.speed.large sf_cabs.parquet FOLDER
 
 writes the San Francisco cab log to FOLDER as sf_x1.csv, and ten copies under different cab ids as sf_x10.csv.
-Each measurement runs in a fresh process, and its time leaves out imports.
+Each measurement runs in a fresh process, and only the commands' times include imports.
 """
 
 import argparse
@@ -16,6 +16,8 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+
+from benchmarks.speed.measuring import cost_of_command
 
 
 def write_copies(source: Path, target: Path, copies: int) -> None:
@@ -43,13 +45,18 @@ def engine(path: Path) -> tuple[int, float, float]:
     return sum(len(batch) for batch in batches), time.perf_counter() - start, _peak_gb()
 
 
-def corpus(path: Path) -> tuple[int, float, float]:
-    """Load, then pass once over every trajectory, as a later stage would."""
-    from hf_lmtad.corpus import iter_trajectories, load_corpus
+def tokenized(path: Path) -> tuple[int, float, float]:
+    """Load, fit a tokenizer on the first million points, and tokenize everything."""
+    from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
+    from hf_lmtad.scoring.corpora import corpus_parts, in_parallel
+    from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
     start = time.perf_counter()
-    points = sum(len(chunk.x) for chunk in iter_trajectories(load_corpus(path)))
-    return points, time.perf_counter() - start, _peak_gb()
+    corpus = load_corpus(path)
+    tokenizer = TrajectoryTokenizer.fit(next(iter_trajectories(corpus, 1_000_000)), cut_of(corpus))
+    parts = corpus_parts(corpus, 250_000)
+    sum(in_parallel(lambda part: len(tokenizer.steps(to_trajectories(corpus, part)).point), parts))
+    return sum(corpus["n_points"][:]), time.perf_counter() - start, _peak_gb()
 
 
 def apart(job: Callable[..., Any], *arguments: object) -> Any:
@@ -62,23 +69,24 @@ def main() -> None:
     parser.add_argument("source", type=Path)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--copies", type=int, nargs="+", default=[1, 10])
+    parser.add_argument("--steps", type=int, default=200, help="of training, whose own plan is the same at both sizes")
     arguments = parser.parse_args()
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    print("| points | load_corpus | per point | peak memory | DuckDB | its peak memory | time over DuckDB's |", end="")
-    print(" time per point over the first row's |\n" + "| --- " * 8 + "|")
-    per_point_us = []
     for copies in arguments.copies:
-        path = arguments.folder / f"sf_x{copies}.csv"
+        path, model = arguments.folder / f"sf_x{copies}.csv", arguments.folder / "model"
         if not path.exists():
             apart(write_copies, arguments.source, path, copies)
         _, engine_s, engine_gb = apart(engine, path)
-        points, ours_s, ours_gb = apart(corpus, path)
-        per_point_us.append(ours_s / points * 1e6)
-        print(
-            f"| {points:,} | {ours_s:.1f} s | {per_point_us[-1]:.2f} µs | {ours_gb:.2f} GB"
-            f" | {engine_s:.1f} s | {engine_gb:.2f} GB | {ours_s / engine_s:.2f} |"
-            f" {per_point_us[-1] / per_point_us[0]:.2f} |"
-        )
+        points, ours_s, ours_gb = apart(tokenized, path)
+        print(f"{points:,} points. DuckDB: {engine_s:.1f} s, {engine_gb:.2f} GB")
+        print(f"  to tokens: {ours_s:.1f} s ({ours_s / engine_s:.1f} times DuckDB's), {ours_gb:.2f} GB", flush=True)
+        training = ("train", path, "--out", model, "--overwrite", "--steps", arguments.steps)
+        for command in (training, ("score", model, path, "--out", arguments.folder / "scores.parquet")):
+            seconds, peak_mb = cost_of_command(*command)
+            print(
+                f"  {command[0]}: {seconds:.0f} s, {seconds / points * 1e6:.1f} µs a point, {peak_mb / 1e3:.2f} GB",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":
