@@ -42,7 +42,7 @@ def score_to_file(
         raise InputError("several processes write Parquet parts; give a folder as --out")
     if not in_parts:
         require_format(out)
-    for path in filter(None, (out, episodes)):
+    for path in (out, str(episodes or out)):
         require_other_file(path, data)
     detector = load_detector(model, str(processes().device))
     if episodes and detector.tokenizer.scheme.kind != "routine":

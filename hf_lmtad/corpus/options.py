@@ -72,7 +72,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
 def seconds_of_option(name: str, value: Any) -> float:
     """From seconds, a timedelta, or text such as "90s", "30min" and "2h". "never" is infinite."""
     if isinstance(value, timedelta):
-        value = value.totalseconds_of_option()
+        value = value.total_seconds()
     text = str(value).strip().lower()
     if text in ("never", "inf"):
         return math.inf

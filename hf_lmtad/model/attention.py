@@ -57,5 +57,7 @@ def attend(queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: 
                 a, b, c, d = keys[j] + at, keys[j + 1] + at, keys[j + 2] + at, keys[j + 3] + at
                 wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]
                 for k in range(size):
-                    mixed[own + k] += share * (wa * held[a + k] + wb * held[b + k] + wc * held[c + k] + wd * held[d + k])
+                    mixed[own + k] += share * (
+                        wa * held[a + k] + wb * held[b + k] + wc * held[c + k] + wd * held[d + k]
+                    )
     return out

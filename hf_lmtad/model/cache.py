@@ -31,7 +31,8 @@ class Cache:
 
     def _grow(self, more: int) -> None:
         size = len(self.previous)
-        for array in (*self.stores, self.inputs, self.previous, self._free):
+        arrays: list[np.ndarray] = [*self.stores, self.inputs, self.previous, self._free]
+        for array in arrays:
             array.resize((size + more, *array.shape[1:]), refcheck=False)  # in place: a copy would double the peak
         self._free[self._spare : self._spare + more] = np.arange(size, size + more)[::-1]
         self._spare += more

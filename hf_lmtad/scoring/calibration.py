@@ -12,7 +12,8 @@ from hf_lmtad.scoring.rules import Channel
 _USUAL, _HIGH = 0.8, 0.97  # the quantiles that set a channel's scale
 _NATS_BETWEEN = float(np.log((1 - _USUAL) / (1 - _HIGH)))
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
-_FENCE = 4.5  # above the median, in units of the distance from it to the usual quantile
+_INNER_FENCE, _OUTER_FENCE = 3.5, 4.0  # above the median, in units of its distance to the usual quantile
+_NORMAL_SHARE_BEYOND = 0.015  # of the outer fence
 _LEAST_FENCE_UNIT = 1.0
 _MOST_FENCED = 0.1  # more than this are no anomalies, but a second kind of normal
 _FEWEST_FENCED = 200
@@ -90,10 +91,10 @@ def calibrate(
     channels: Sequence[Channel], values: np.ndarray, running: np.ndarray, offsets: np.ndarray, alert_rate: float
 ) -> Calibration:
     """From held-out trajectories: their (rows, channels) statistics, and their running ones after each step."""
-    kept = np.ones(len(values), bool)
+    typical, kept = np.ones(len(values), bool), np.ones(len(values), bool)
     for k in (k for k, channel in enumerate(channels) if channel.fenced):
-        kept &= _inside_fence(values[:, k])
-    usual, high = np.quantile(values[kept], [_USUAL, _HIGH], axis=0)
+        typical, kept = _without_anomalies(values[:, k])
+    usual, high = np.quantile(values[typical], [_USUAL, _HIGH], axis=0)
     spread = np.maximum(high - usual, [channel.least_spread for channel in channels])
     scales = np.array([usual + spread, spread / _NATS_BETWEEN])
     result = Calibration(channels, scales, np.empty(0), np.empty(0), alert_rate)
@@ -105,10 +106,18 @@ def calibrate(
     return result
 
 
-def _inside_fence(values: np.ndarray) -> np.ndarray:
-    """False for what lies too far out to be the tail of the rest. Left in, anomalies would set the threshold."""
-    inside = np.ones(len(values), bool)
-    for _ in range(5 if len(values) >= _FEWEST_FENCED else 0):  # each round frees the quantiles of more anomalies
-        middle, usual = np.quantile(values[inside], [0.5, _USUAL])
-        inside = values <= middle + _FENCE * max(usual - middle, _LEAST_FENCE_UNIT)
-    return inside if inside.mean() >= 1 - _MOST_FENCED else np.ones(len(values), bool)
+def _without_anomalies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which trajectories may set the scales, and which the threshold. Left in, anomalies would set both.
+
+    The scales do without the whole far tail. The threshold needs the tail of normal data, so it loses only the
+    trajectories by which the far tail is too full.
+    """
+    everything = typical = np.ones(len(values), bool)
+    for _ in range(5):  # each round frees the quantiles of more anomalies
+        middle, usual = np.quantile(values[typical], [0.5, _USUAL])
+        distance = (values - middle) / max(usual - middle, _LEAST_FENCE_UNIT)
+        typical = distance <= _INNER_FENCE
+    excess = (distance > _OUTER_FENCE).mean() - _NORMAL_SHARE_BEYOND
+    if len(values) < _FEWEST_FENCED or excess > _MOST_FENCED:
+        return everything, everything
+    return typical, values <= np.quantile(values, 1 - max(excess, 0))

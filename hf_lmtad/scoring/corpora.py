@@ -20,7 +20,8 @@ from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes import episode_columns
 from hf_lmtad.scoring.results import Results, joined
 
-Item, Answer = TypeVar("Item"), TypeVar("Answer")
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
 
 

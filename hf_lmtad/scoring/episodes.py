@@ -12,6 +12,7 @@ from hf_lmtad.scoring.results import Results, nullable
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
 _STAY = 0.85  # the chance that an episode goes on for another day
+_LONGEST_BREAK_DAYS = 3  # within one episode
 _LOWEST_P = 1e-4  # so that no one day can make an episode
 # For days that are odd in any way, and for days at unusual venues, which seldom stand out one by one:
 # the daily chance that an episode starts, the share of its days that are odd, and how low their p-values tend to be.
@@ -30,15 +31,10 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     if tokenizer.scheme.recipe == "default":
         sources.append((results.rarities["unusual_venue"], _VENUE))
     score = np.full(len(points), np.nan)
-    by_source = [
-        _log_odds(
-            np.nan_to_num(np.log(1 - share + share * power * np.maximum(p[order], _LOWEST_P) ** (power - 1))),
-            day[order],
-            offsets,
-            start,
-        )
-        for p, (start, share, power) in sources
-    ]
+    by_source = []
+    for p, (start, share, power) in sources:
+        likelihood_ratio = 1 - share + share * power * np.maximum(p[order], _LOWEST_P) ** (power - 1)
+        by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan
     change = np.empty(len(points), object)
@@ -76,9 +72,6 @@ def _log_odds(evidence: np.ndarray, day: np.ndarray, offsets: np.ndarray, start:
     return out
 
 
-_LONGEST_BREAK_DAYS = 3
-
-
 def _runs(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:
     """Split rows, given in order of user and day, into episodes."""
     breaks = (np.diff(user[rows]) != 0) | (np.diff(day[rows]) > _LONGEST_BREAK_DAYS)
@@ -109,10 +102,16 @@ def summarise_episodes(scores: pd.DataFrame) -> pd.DataFrame:
     days = scores[scores["in_episode"].astype("boolean").fillna(False)].sort_values(["user_id", "start_time"])
     date = days["start_time"].dt.normalize()
     user, day = pd.factorize(days["user_id"])[0], date.to_numpy().astype("datetime64[D]").astype(np.int64)
-    rows = [
-        (days["user_id"].iloc[run[0]], date.iloc[run[0]], date.iloc[run[-1]], int(day[run[-1]] - day[run[0]] + 1))
-        + (days["episode_score"].iloc[run].max(), days["episode_change"].iloc[run[0]])
-        for run in _runs(np.arange(len(days)), user, day)
-    ]
-    episodes = pd.DataFrame(rows, columns=["user_id", "start", "end", "days", "peak_score", "change"])
+    runs = _runs(np.arange(len(days)), user, day)
+    first, last = (np.array([run[end] for run in runs], int) for end in (0, -1))
+    episodes = pd.DataFrame(
+        {
+            "user_id": days["user_id"].array[first],
+            "start": date.array[first],
+            "end": date.array[last],
+            "days": day[last] - day[first] + 1,
+            "peak_score": np.maximum.reduceat(days["episode_score"].to_numpy(), first),
+            "change": days["episode_change"].array[first],
+        }
+    )
     return episodes.sort_values("peak_score", ascending=False, ignore_index=True)

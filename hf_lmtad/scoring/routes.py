@@ -18,7 +18,7 @@ class RouteRules:
         Channel("jump", PEAKS, k=2, weight=3, head_start=3, reach=4, fenced=True),
         Channel("wrong_way", SUM, weight=3, head_start=-2, reach=100),
         Channel("rare_route", TOP, k=_RARE_POINTS, least_spread=0.3, weight=1.5, reach=4),
-        Channel("long_stop", BURST, least_spread=4, weight=2, head_start=-1, reach=2),
+        Channel("long_stop", BURST, least_spread=4, weight=2, head_start=-2, reach=2),
         Channel("silence", TOP, least_spread=0.8, weight=2, head_start=-1, reach=4),
         Channel("long_way", None, least_spread=0.3, weight=1.5, head_start=1.5, reach=2),
     )
@@ -103,7 +103,7 @@ class RouteRules:
     ) -> list[Finding]:
         """The few oddest moves, each named for what stands out about it."""
         fastest = float(self._traffic.arrays["fastest_m_s"][0])
-        findings = []
+        findings: list[Finding] = []
         for step in np.argsort(-evidence)[:3].tolist():
             if findings and evidence[step] < 0.75 * evidence.max():
                 break

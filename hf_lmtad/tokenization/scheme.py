@@ -62,7 +62,7 @@ def fit_scheme(
     context: Sequence[str],
     scales: Mapping[str, float],
 ) -> Scheme:
-    """`predict` replaces the fields that the recipe would choose, `context` adds to them, `scales` are kept as given."""
+    """`predict` replaces the recipe's own choice of fields, `context` adds to it, `scales` are kept as given."""
     _check(scales)
     stride = len(points.x) // _SAMPLE_POINTS + 1
     points = points.take(np.arange(0, len(points), stride))
@@ -76,7 +76,8 @@ def fit_scheme(
         fitted["cell_m"] = max(cell_m, PAPER_CELL_M) if recipe == "paper" else cell_m
         # Hexagons of resolution 9 are about 325 m across, and each resolution has 7 times as many.
         fitted["h3_resolution"] = int(np.clip(9 - round(np.log(fitted["cell_m"] / 200) / np.log(7**0.5)), 0, 15))
-    scheme = Scheme(kind, recipe, points.geographic, **(fitted | dict(scales)))
+    fitted.update(scales)
+    scheme = Scheme(kind, recipe, points.geographic, **fitted)
     usual_predict, usual_context = _usual_fields(points, scheme)
     moves = ["move"] if scheme.is_default_route else []
     chosen = tuple(dict.fromkeys([*moves, *(predict or usual_predict)]))

@@ -33,7 +33,7 @@ class Column:
             codes = np.array([*map(int, known), MISSING])
             self._by_code = Lookup(codes, np.append(self.ids[:-1], PAD), self.unknown)
         else:
-            self._by_text: dict[str | None, int] = {None: PAD, **known}
+            self._by_text: dict[str | None, int] = dict([(None, PAD), *known.items()])
 
     def encode(self, points: Trajectories) -> np.ndarray:
         """Ids, with PAD where the data has no value."""

@@ -73,8 +73,8 @@ def fit_model(
     batches.count = _updates(settings, batches.per_epoch, batch_steps, operations)
 
     callbacks = [Progress("Training", settings.progress and processes().is_main_process), EarlyStoppingCallback(3)]
-    if settings.minutes:
-        callbacks.append(Deadline(60 * settings.minutes))
+    if settings.seconds_each:
+        callbacks.append(Deadline(settings.seconds_each))
     if start:
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
@@ -103,10 +103,11 @@ def _window(steps: Steps, recipe: str) -> int:
 
 def _updates(settings: Settings, per_epoch: int, batch_steps: int, operations: int) -> int:
     """From the data and the settings, never the clock, so that a seeded run repeats."""
-    updates = settings.steps or max(FEWEST_UPDATES, min(EPOCHS * per_epoch, MOST_STEPS_SEEN // batch_steps))
-    if settings.minutes:
+    most = int(MOST_STEPS_SEEN / settings.models**0.5 / batch_steps)
+    updates = settings.steps or max(FEWEST_UPDATES, min(EPOCHS * per_epoch, most))
+    if settings.seconds_each:
         flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(torch.get_num_threads(), 4) ** 0.6
-        updates = min(updates, int(60 * settings.minutes / (operations / flops + 0.01)))
+        updates = min(updates, int(settings.seconds_each / (operations / flops + 0.01)))
     return max(updates, 1)
 
 

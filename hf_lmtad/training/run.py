@@ -95,7 +95,7 @@ def fit_folds(
 ) -> Sequence[Fold]:
     """A detector for each split, all with the one calibration that their unseen trajectories give."""
     splits = split_corpus(corpus, settings.seed, cross_fit)
-    settings = replace(settings, minutes=settings.minutes and settings.minutes / len(splits))
+    settings = replace(settings, models=len(splits))
     start = Start(earlier.engine.model, earlier.tokenizer, summary_of(earlier)["points"]) if earlier else None
     folds: list[Fold] = []
     for number, split in reversed(list(enumerate(splits))):  # the one that is kept comes last

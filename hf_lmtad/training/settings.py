@@ -26,6 +26,11 @@ class Settings:
     scales: Mapping[str, float] = field(default_factory=dict)
     trainer_args: Mapping[str, Any] = field(default_factory=dict)
     progress: bool = True
+    models: int = 1  # that share the time; not for users to set
+
+    @property
+    def seconds_each(self) -> float | None:
+        return self.minutes and 60 * self.minutes / self.models
 
 
 def split_options(options: Mapping[str, Any], continuing: bool = False) -> tuple[Settings, dict[str, Any]]:
@@ -33,7 +38,9 @@ def split_options(options: Mapping[str, Any], continuing: bool = False) -> tuple
     rest = {name: value for name, value in options.items() if value is not None}
     if continuing and (fixed := [name for name in _FIXED_BY_A_MODEL if name in rest]):
         raise InputError(f"{fixed[0]} is fixed by the model that training continues from; leave it out")
-    given = {f.name: rest.pop(f.name) for f in fields(Settings) if f.name in rest and f.name != "scales"}
+    given = {
+        f.name: rest.pop(f.name) for f in fields(Settings) if f.name in rest and f.name not in ("scales", "models")
+    }
     for name in given.keys() & {"predict", "context"}:
         given[name] = _names(given[name])
     settings = Settings(**given, scales={name: rest.pop(name) for name in SCALES if name in rest})

@@ -51,7 +51,7 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
         checked = len(_first(seen[: max(1, round(VALIDATION_SHARE * len(seen)))], points, MOST_VALIDATION_POINTS))
         training = _first(seen[checked:], points, MOST_TRAINING_POINTS)
         calibration = _first(held_out[: MOST_HELD_OUT // len(parts)], points, MOST_CALIBRATION_POINTS, FEWEST_HELD_OUT)
-        splits.append(Split(*map(np.sort, (training, seen[:checked], calibration)), np.flatnonzero(unseen)))
+        splits.append(Split(np.sort(training), np.sort(seen[:checked]), np.sort(calibration), np.flatnonzero(unseen)))
     return splits
 
 
