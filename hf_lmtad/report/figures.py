@@ -47,7 +47,7 @@ class Figures:
     def tokens(self, rows: np.ndarray) -> dict[int, pd.DataFrame]:
         """Each row's predicted tokens. They come back by id, so rows that share an id are asked for in turn."""
         ids = self.scores["trajectory_id"].iloc[rows].set_axis(rows)
-        tokens = {}
+        tokens: dict[int, pd.DataFrame] = {}
         for _, turn in ids.groupby(ids.groupby(ids).cumcount()):
             table = self.explain(turn.index.to_numpy())
             positions = table.groupby("trajectory_id").indices

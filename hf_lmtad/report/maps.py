@@ -7,7 +7,7 @@ import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import EARTH_RADIUS_M
-from hf_lmtad.report.style import FLAGGED, INK, MUTED, SURPRISAL_COLOURS, Spec, axis, figure, in_words, rounded
+from hf_lmtad.report.style import FLAGGED, INK, MUTED, SURPRISAL_COLOURS, Spec, axis, figure, in_words, margin, rounded
 from hf_lmtad.report.track import Track
 from hf_lmtad.words import metres
 
@@ -58,9 +58,9 @@ def traffic_lines(canvas: Canvas, routes: Trajectories) -> Spec:
     usual = np.quantile(np.append(move[~starts & (move > 0)], 0), 0.75)
     breaks = np.flatnonzero(starts | (move > _BREAK_MOVES * usual) | (canvas.geographic & (move > 180))) + 1
     # The fewer the lines, the darker each, so that busy ways stand out in data of any size.
-    opacity = np.clip(4 / np.sqrt(starts.sum() + 1), 0.12, 0.45)
+    opacity = np.clip(6 / np.sqrt(starts.sum() + 1), 0.25, 0.7)
     line = {"color": f"rgba(120,136,158,{opacity:.2f})", "width": 1}
-    return canvas.trace(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), "lines", line=line)
+    return canvas.trace(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), "lines", line=line, opacity=0.55)
 
 
 def place_dots(canvas: Canvas, visits: Trajectories, own: bool) -> Spec:
@@ -84,7 +84,7 @@ def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range:
     x, y, nats = canvas.east(track.points.x[point]), track.points.y[point], track.surprisal[point]
     if canvas.geographic:
         x = np.unwrap(x, period=360)
-    halos, labels = [], {}
+    halos, labels = [], dict[str, int]()
     for span in track.spans:
         first, last = track.ends_of(span)
         if len(inside := np.flatnonzero((point >= first) & (point <= last))):
@@ -98,7 +98,7 @@ def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range:
         "colorscale": SURPRISAL_COLOURS,
         "cmin": nats_range[0],
         "cmax": nats_range[1],
-        "colorbar": {"title": {"text": "surprisal (nats)", "side": "right"}, "thickness": 8, "outlinewidth": 0},
+        "colorbar": {"title": {"text": "surprisal (nats)", "side": "right"}, "thickness": 8, "outlinewidth": 0, "x": 1},
     }
     template = "<b>%{marker.color} nats</b><br>%{text}<extra></extra>"
     ends = [0, -1][: len(x)]
@@ -120,7 +120,7 @@ def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range:
     if not track.is_route:  # a day is odd for where it went, or did not, among the user's usual places
         usual = background[-1]
         x, y = (np.append(v, usual[name][:8]) for v, name in zip((x, y), canvas.axes, strict=True))
-    return figure(traces, **_view(canvas, x, y, labels))
+    return figure(traces, margin=margin(l=4 if canvas.basemap else 68, r=64, t=6, b=20), **_view(canvas, x, y, labels))
 
 
 def _halo(canvas: Canvas, x: np.ndarray, y: np.ndarray) -> Spec:
@@ -139,10 +139,22 @@ def _view(canvas: Canvas, x: np.ndarray, y: np.ndarray, labels: dict[str, int]) 
         zoom = float(np.log2(360 * east_m / max(width_m, height_m) * _MAP_PIXELS / _TILE_PIXELS))
         return {"map": {"style": "carto-positron", "center": {"lon": east, "lat": north}, "zoom": zoom}}
     half_x, half_y = width_m / east_m / 2, height_m / north_m / 2
-    ticks = {"ticksuffix": "°" if canvas.geographic else " m", "showgrid": False, "nticks": 6, "exponentformat": "none"}
+    ticks: Spec = {
+        "ticksuffix": "°" if canvas.geographic else " m",
+        "showgrid": False,
+        "nticks": 6,
+        "exponentformat": "none",
+    }
     bar_m = 10 ** float(np.floor(np.log10(max(width_m, height_m) / 2)))
-    bar = {"x0": east - half_x * 0.9, "x1": east - half_x * 0.9 + bar_m / east_m, "y0": 0.03, "y1": 0.03}
-    pointer = {"arrowhead": 0, "arrowwidth": 1, "arrowcolor": FLAGGED, "standoff": 4, "bgcolor": "white"}
+    bar_x = east - 0.45 * max(width_m, height_m) / east_m
+    bar = {"x0": bar_x, "x1": bar_x + bar_m / east_m, "y0": 0.03, "y1": 0.03}
+    pointer = {
+        "arrowhead": 0,
+        "arrowwidth": 1,
+        "arrowcolor": FLAGGED,
+        "standoff": 4,
+        "bgcolor": "rgba(255,255,255,0.6)",
+    }
     return {
         "xaxis": axis(range=[east - half_x, east + half_x], **ticks),
         "yaxis": axis(range=[north - half_y, north + half_y], scaleanchor="x", scaleratio=north_m / east_m, **ticks),
@@ -150,11 +162,12 @@ def _view(canvas: Canvas, x: np.ndarray, y: np.ndarray, labels: dict[str, int]) 
         "dragmode": "pan",
         "shapes": [{"type": "line", **bar, "yref": "paper", "line": {"color": MUTED, "width": 2}}],
         "annotations": [
-            {"x": bar["x0"], "y": 0.03, "yref": "paper", "xanchor": "right", "yanchor": "middle"}
+            {"x": bar_x, "y": 0.03, "yref": "paper", "xanchor": "left", "yanchor": "bottom"}
             | {"text": metres(bar_m), "showarrow": False},
             *(
-                {"x": float(x[i]), "y": float(y[i]), "text": text, "ax": 46, "ay": -18 - 18 * k, **pointer}
-                | {"font": {"color": FLAGGED}}
+                {"x": float(x[i]), "y": float(y[i]), "text": text, "font": {"color": FLAGGED}, **pointer}
+                # Away from the middle, where the rest of the trajectory is.
+                | {"ax": 46 if x[i] > east else -46, "ay": (16 + 18 * k) * (-1 if y[i] > north else 1)}
                 for k, (text, i) in enumerate(labels.items())
             ),
         ],

@@ -35,7 +35,7 @@ function draw(figures) {
       scrollZoom: isMap,
       displaylogo: false,
       displayModeBar: isMap ? "hover" : false,
-      modeBarButtons: [[...zooming, "toImage"]],
+      modeBarButtons: [zooming],
     });
   }
 }

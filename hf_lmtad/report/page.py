@@ -66,7 +66,7 @@ def _policy(scripts: list[str], basemap: bool) -> str:
     hashes = " ".join(f"'sha256-{base64.b64encode(hashlib.sha256(s.encode()).digest()).decode()}'" for s in scripts)
     policy = f"default-src 'none'; base-uri 'none'; form-action 'none'; script-src {hashes}; style-src 'unsafe-inline'"
     if basemap:
-        return f"{policy}; img-src data: blob: {_TILE_HOSTS}; connect-src {_TILE_HOSTS}; worker-src blob:"
+        return f"{policy}; img-src data: blob: {_TILE_HOSTS}; connect-src blob: {_TILE_HOSTS}; worker-src blob: data:"
     return f"{policy}; img-src data: blob:"
 
 

@@ -60,7 +60,7 @@ class Plots:
         **load_options: Any,
     ) -> None:
         self._figures = _scored(detect, data, basemap, alert_rate, load_options)
-        self.scores = self._figures.scores.copy()  # the caller may sort it; the figures need the corpus's order
+        self.scores = self._figures.scores.copy()
 
     def map(self, trajectory_id: str) -> go.Figure:
         """The trajectory coloured by surprisal, over the normal traffic, with its spans marked."""

@@ -3,13 +3,14 @@
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.report.style import FLAGGED, INK, Spec, axis, figure, plain, rounded
+from hf_lmtad.report.style import FLAGGED, INK, Spec, axis, figure, margin, plain, rounded
 from hf_lmtad.report.track import Track
 
 MOST_STEPS = 30
-_ROW_PIXELS, _ROW_CHARS = 38, 150
-_FULL_COLOUR_NATS = 12
+_ROW_PIXELS, _ROW_CHARS, _FEWEST_CHARS = 36, 160, 10
+_FULL_COLOUR_NATS = 10
 _COLOURS = [[0, "#f4f6f9"], [0.15, "#f4f6f9"], [0.5, "#fbdf9b"], [1, "#f08a8f"]]
+_EXPECTED = "exp. "
 _FIRST_FIELDS = ("user", "weekday", "move", "place", "visit")
 
 
@@ -25,17 +26,20 @@ def steps_figure(track: Track, tokens: pd.DataFrame) -> Spec:
     fields = [name for name in _FIRST_FIELDS if name in named] + sorted(named.difference(_FIRST_FIELDS))
     nats = np.full((len(steps), len(fields)), np.nan)
     text, hover = (np.full(nats.shape, "", object) for _ in range(2))
-    chars = min(_ROW_CHARS // max(len(fields), 1), 60)
+    widths = _widths_in_chars(tokens, fields)
+    edges = np.cumsum([0, *widths])
     for i, token in zip(row, tokens.itertuples(), strict=True):
-        cell = i, fields.index(token.field)
+        column = fields.index(token.field)
+        cell, chars = (i, column), widths[column]
         nats[cell], text[cell] = token.surprisal, plain(token.seen, chars)
         if token.seen != token.expected:
-            text[cell] = f"<b>{text[cell]}</b><br>exp. {plain(token.expected, chars - 5)}"
+            text[cell] += f"<br><i>{_EXPECTED}{plain(token.expected, chars - len(_EXPECTED))}</i>"
         hover[cell] = (
             f"seen: {plain(token.seen)}<br>expected: {plain(token.expected)}, {token.expected_probability:.0%}"
         )
     grid = {
         "type": "heatmap",
+        "x": edges.tolist(),
         "z": rounded(nats),
         "text": text.tolist(),
         "hovertext": hover.tolist(),
@@ -50,15 +54,29 @@ def steps_figure(track: Track, tokens: pd.DataFrame) -> Spec:
         "xgap": 2,
         "ygap": 2,
     }
-    bare = {"showgrid": False, "fixedrange": True, "ticks": ""}
+    bare: Spec = {"showgrid": False, "fixedrange": True, "ticks": ""}
     return figure(
         [grid],
-        xaxis=axis(side="top", tickvals=list(range(len(fields))), ticktext=[plain(f, chars) for f in fields], **bare),
+        xaxis=axis(
+            side="top",
+            tickvals=rounded((edges[1:] + edges[:-1]) / 2),
+            ticktext=list(map(plain, fields, widths)),
+            **bare,
+        ),
         yaxis=axis(
             autorange="reversed", tickvals=list(range(len(steps))), ticktext=[_label(track, s) for s in steps], **bare
         ),
-        height=40 + _ROW_PIXELS * max(len(steps), 1),
+        margin=margin(l=60, t=26, b=4),
+        height=30 + _ROW_PIXELS * max(len(steps), 1),
     )
+
+
+def _widths_in_chars(tokens: pd.DataFrame, fields: list[str]) -> list[int]:
+    """What each column needs, with the widest cut down until the row fits."""
+    chars = np.maximum(tokens["seen"].map(len), tokens["expected"].map(len) + len(_EXPECTED))
+    needed = chars.groupby(tokens["field"].to_numpy()).max()[fields].to_numpy()
+    fitting = (cap for cap in range(_ROW_CHARS, _FEWEST_CHARS, -1) if np.minimum(needed, cap).sum() <= _ROW_CHARS)
+    return np.clip(needed, _FEWEST_CHARS, next(fitting, _FEWEST_CHARS)).tolist()
 
 
 def _label(track: Track, step: int) -> str:

@@ -8,8 +8,8 @@ import numpy as np
 Spec = dict[str, Any]
 
 INK, MUTED, GRID = "#1c2430", "#667085", "#eaedf1"
-USUAL, FLAGGED, SPAN, EPISODE = "#8fa3bb", "#d1283f", "rgba(209,40,63,0.16)", "rgba(240,170,40,0.22)"
-SURPRISAL_COLOURS = [[0, "#2f6fb5"], [0.5, "#f3b93c"], [1, FLAGGED]]
+USUAL, FLAGGED, SPAN, EPISODE = "#8fa3bb", "#d1283f", "#f9dfe2", "#fcecd0"
+SURPRISAL_COLOURS = [[0, "#2f6fb5"], [0.25, "#7fb2dc"], [0.5, "#f3c24f"], [0.75, "#ec7f32"], [1, FLAGGED]]
 
 
 def plain(text: str, most_chars: int = 80) -> str:
@@ -32,18 +32,18 @@ def rounded(values: np.ndarray, decimals: int = 2) -> list[float | None]:
 
 
 def axis(title: str = "", **settings: Any) -> Spec:
-    return {
-        "title": {"text": title, "standoff": 6},
-        "gridcolor": GRID,
-        "zeroline": False,
-        "automargin": True,
-    } | settings
+    return {"title": {"text": title, "standoff": 6}, "gridcolor": GRID, "zeroline": False} | settings
+
+
+def margin(**pixels: int) -> Spec:
+    """Fixed, since plotly draws a figure again each time that it fits a margin to the labels."""
+    return {"l": 52, "r": 12, "t": 20, "b": 38, "pad": 3, "autoexpand": False} | pixels
 
 
 def figure(traces: list[Spec], **layout: Any) -> Spec:
     usual = {
         "font": {"family": "system-ui, sans-serif", "size": 11, "color": MUTED},
-        "margin": {"l": 12, "r": 12, "t": 22, "b": 12},
+        "margin": margin(),
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": "white", "bordercolor": USUAL, "font": {"color": INK}, "align": "left"},
         "showlegend": False,
@@ -52,9 +52,9 @@ def figure(traces: list[Spec], **layout: Any) -> Spec:
 
 
 def band(first: Any, last: Any, colour: str) -> Spec:
-    """A shaded stretch of the x axis."""
+    """A shaded stretch of the x axis. Its outline keeps a very short one in sight."""
     box = {"x0": first, "x1": last, "y0": 0, "y1": 1, "yref": "paper"}
-    return {"type": "rect", **box, "fillcolor": colour, "line": {"width": 0}, "layer": "below"}
+    return {"type": "rect", **box, "fillcolor": colour, "line": {"color": colour, "width": 3}, "layer": "below"}
 
 
 def caption(x: Any, text: str, colour: str, **settings: Any) -> Spec:
