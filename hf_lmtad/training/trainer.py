@@ -14,7 +14,7 @@ from hf_lmtad.model.network import columns_of, hidden_states
 from hf_lmtad.tokenization.vocabulary import PAD, Vocabulary
 
 _NOT_PREDICTED = -100
-_TRIMMED_NATS = 4.5  # a window whose oddest moves lie this far above its batch's median is not learnt from
+_TRIMMED_NATS = 4.5  # a window whose two oddest moves both lie this far above the median is not learnt from
 
 
 class Learner(torch.nn.Module):
@@ -44,7 +44,8 @@ class Learner(torch.nn.Module):
         windows = nats.sum(1)
         if self._trims and self.training and nats.shape[1] > 1:
             # Users have no clean data, and a model that learns their anomalies is no longer surprised by them.
-            peaks = (nats.detach() + self.area_nats[labels[..., 0]]).topk(2).values.mean(1)
+            # It must still learn the single odd move of a lost fix, so the second oddest decides.
+            peaks = (nats.detach() + self.area_nats[labels[..., 0]]).topk(2).values[:, 1]
             windows = windows * (peaks < peaks.median() + _TRIMMED_NATS)
         return {"loss": windows.sum() * weight.float()}
 
