@@ -12,6 +12,7 @@ from wrapt import register_post_import_hook
 _HOMES = {
     "InputError": "errors",
     "Monitor": "monitor.monitor",
+    "Plots": "report",
     "TrajectoryAnomalyPipeline": "pipeline",
     "TrajectoryTokenizer": "tokenization.tokenizer",
     "calibrate": "training.calibrating",

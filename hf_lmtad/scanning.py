@@ -54,9 +54,8 @@ def scan(
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
             note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"
-            write_page(
-                draft / "report.html", corpus, scores, kept.calibration.score_threshold(), explain, [note], basemap
-            )
+            threshold, by_user = kept.calibration.score_threshold(), kept.calibration.user_score_thresholds()
+            write_page(draft / "report.html", corpus, scores, threshold, explain, [note], basemap, by_user)
     return scores
 
 

@@ -24,7 +24,9 @@ def trips(city, tmp_path):
 
 
 def test_help_imports_no_heavy_library():
-    run = subprocess.run([sys.executable, "-X", "importtime", "-m", "hf_lmtad", "--help"], capture_output=True, text=True)
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "hf_lmtad", "--help"], capture_output=True, text=True
+    )
     assert "scan" in run.stdout
     assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"torch", "transformers", "pandas"}
 
@@ -94,7 +96,9 @@ def test_scan_judges_each_trip_by_a_model_that_never_saw_it(trips, tmp_path, mon
 
 def test_simulate_score_and_episodes(routine_model, tmp_path):
     lmtad("simulate", "--people", 30, "--days", 60, "--out", tmp_path / "town.csv")
-    lmtad("score", routine_model, tmp_path / "town.csv", "--out", tmp_path / "s.jsonl", "--episodes", tmp_path / "e.csv")
+    lmtad(
+        "score", routine_model, tmp_path / "town.csv", "--out", tmp_path / "s.jsonl", "--episodes", tmp_path / "e.csv"
+    )
     visits = pd.read_csv(tmp_path / "town.csv")
     assert len([json.loads(line) for line in (tmp_path / "s.jsonl").read_text().splitlines()]) == 30 * 60
     assert set(visits["user_id"][visits["label"] == "hunger"]) <= set(pd.read_csv(tmp_path / "e.csv")["user_id"])

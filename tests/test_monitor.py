@@ -2,6 +2,7 @@ import json
 import signal
 import subprocess
 import sys
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -24,9 +25,7 @@ def interleaved(trajectories, rng):
 
 def in_batches(monitor, feed, rng):
     bounds = np.unique([0, *rng.integers(len(feed), size=len(feed) // 5), len(feed)])
-    return [
-        result for start, end in zip(bounds, bounds[1:], strict=False) for result in monitor.update(feed[start:end])
-    ]
+    return [result for start, end in pairwise(bounds) for result in monitor.update(feed[start:end])]
 
 
 @pytest.fixture(scope="module")

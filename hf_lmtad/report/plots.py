@@ -129,5 +129,5 @@ def _scored(
     calibration = detector.calibration
     threshold = detect.threshold if alert_rate is None else calibration.score_threshold(alert_rate)
     # The paper's thresholds, on perplexity, decide unless the call or the pipeline names an alert rate.
-    by_user = calibration.user_thresholds if threshold == calibration.score_threshold() else {}
-    return Figures(corpus, scores, threshold, explain, basemap, {user: float(np.log(t)) for user, t in by_user.items()})
+    by_user = calibration.user_score_thresholds() if threshold == calibration.score_threshold() else {}
+    return Figures(corpus, scores, threshold, explain, basemap, by_user)

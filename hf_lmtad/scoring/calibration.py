@@ -71,6 +71,9 @@ class Calibration:
         allowed = int((alert_rate or self.alert_rate) * (len(self.scores) + 1) + 1e-9)
         return float(self.scores[-allowed] + _TIE) if allowed else None
 
+    def user_score_thresholds(self) -> dict[str, float]:
+        return {user: float(np.log(perplexity)) for user, perplexity in self.user_thresholds.items()}
+
     def to_dict(self) -> dict[str, Any]:
         values = {f.name: getattr(self, f.name) for f in fields(self)} | {"channels": [c.name for c in self.channels]}
         return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
