@@ -12,8 +12,8 @@ from hf_lmtad.scoring.rules import Channel
 _USUAL, _HIGH = 0.8, 0.97  # the quantiles that set a channel's scale
 _NATS_BETWEEN = float(np.log((1 - _USUAL) / (1 - _HIGH)))
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
-_INNER_FENCE, _OUTER_FENCE = 3.5, 4.0  # above the median, in units of its distance to the usual quantile
-_NORMAL_SHARE_BEYOND = 0.015  # of the outer fence
+_FENCE = 3.5  # above the median, in units of its distance to the usual quantile
+_NORMAL_SHARE_BEYOND = 0.015
 _LEAST_FENCE_UNIT = 1.0
 _MOST_FENCED = 0.1  # more than this are no anomalies, but a second kind of normal
 _FEWEST_FENCED = 200
@@ -119,8 +119,8 @@ def _without_anomalies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     for _ in range(5):  # each round frees the quantiles of more anomalies
         middle, usual = np.quantile(values[typical], [0.5, _USUAL])
         distance = (values - middle) / max(usual - middle, _LEAST_FENCE_UNIT)
-        typical = distance <= _INNER_FENCE
-    excess = (distance > _OUTER_FENCE).mean() - _NORMAL_SHARE_BEYOND
+        typical = distance <= _FENCE
+    excess = (~typical).mean() - _NORMAL_SHARE_BEYOND
     if len(values) < _FEWEST_FENCED or excess > _MOST_FENCED:
         return everything, everything
     return typical, values <= np.quantile(values, 1 - max(excess, 0))

@@ -42,6 +42,11 @@ def heading_codes(
     return np.where(east * east + north * north > scheme.move_m**2, cells * HEADINGS + heading, MISSING)
 
 
+def usual_gaps(points: Trajectories, steps: Steps, scheme: Scheme) -> np.ndarray:
+    """The time that each move took, in usual gaps; 0 if unknown. A move's pace is its length for each such gap."""
+    return np.fmax((points.time_s[steps.point] - points.time_s[steps.before]) / (scheme.gap_s or np.nan), 0)
+
+
 def roundaboutness(points: Trajectories, steps: Steps, scheme: Scheme) -> tuple[np.ndarray, np.ndarray]:
     """Each route's straight distance, and by how much its length and its furthest excursion exceed that, as logs."""
     direct_m, excess = np.zeros(len(points)), np.full(len(points), np.nan)
@@ -86,13 +91,13 @@ def count_traffic(
 
 
 def _norms(points: Trajectories, steps: Steps, scheme: Scheme) -> dict[str, np.ndarray]:
-    """The speed that few moves pass; and by straight distance, the median and 90th percentile of roundaboutness."""
-    gap_s = points.time_s[steps.point] - points.time_s[steps.before]
-    speed = np.hypot(*displacements_m(points, steps.before, steps.point))[gap_s > 0] / gap_s[gap_s > 0]
+    """The pace that few moves pass; and by straight distance, the median and 90th percentile of roundaboutness."""
+    length_m = np.hypot(*displacements_m(points, steps.before, steps.point))
+    pace_m = length_m / np.maximum(usual_gaps(points, steps, scheme), 1)
     direct_m, excess = (values[steps.lengths > 0] for values in roundaboutness(points, steps, scheme))
     bins = np.array_split(np.argsort(direct_m), np.clip(len(excess) // _TRIPS_PER_BIN, 1, _MOST_DISTANCE_BINS))
     table = [[np.median(direct_m[part]), *np.quantile(excess[part], [0.5, 0.9])] for part in bins]
     return {
-        "fastest_m_s": np.quantile(speed, [0.998]) if len(speed) else np.array([np.inf]),
+        "high_pace_m": np.maximum(np.quantile(pace_m, [0.998]), 4 * scheme.move_m),
         "roundabout": np.array(table).T.copy(),
     }
