@@ -19,7 +19,7 @@ def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
         for name, points in sets.items():
             print(f"\n== A simulated {name} ==", flush=True)
             points.drop(columns="label").to_csv(draft / f"{name}.csv", index=False)
-            scores = scan(draft / f"{name}.csv", draft / name, size="tiny", steps=300, progress=progress)
+            scores = scan(draft / f"{name}.csv", draft / name, size="tiny", steps=500, progress=progress)
             print_findings(scores, count=5)
             is_planted = (points["label"] != "normal").to_numpy()
             planted = scores["rows"].map(lambda rows, marks=is_planted: marks[rows].any())

@@ -4,20 +4,35 @@ import pandas as pd
 
 from hf_lmtad.scoring.episodes import summarise_episodes
 
+_MOST_OF_A_KIND = 3  # or one common fault, such as lost fixes, would fill the list
+
 
 def print_findings(scores: pd.DataFrame, count: int = 10) -> None:
     if scores["is_anomaly"].isna().all():
         print(f"{len(scores):,} trajectories are too few for flags. The most unusual:")
     else:
-        print(f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories. The most unusual:")
-    top = scores.dropna(subset="score").nlargest(count, "score").fillna({"reason": "(not flagged)"})
+        print(
+            f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories. The most unusual, kind by kind:"
+        )
+    top = _varied(scores.dropna(subset="score"), count).fillna({"reason": "(not flagged)"})
     width = top["trajectory_id"].str.len().max()
     for name, score, reason in zip(top["trajectory_id"], top["score"], top["reason"], strict=True):
         _print(f"{score:6.1f}  {name:{width}}  {reason}")
+    if not top["is_anomaly"].all():
+        print("A higher --alert-rate, such as 0.05, flags and explains more.")
     if "in_episode" in scores and len(episodes := summarise_episodes(scores)):
         print(f"\nLasting changes: {len(episodes):,}. The clearest:")
         for row in episodes.head(count).itertuples():
             _print(f"{row.peak_score:6.1f}  {row.user_id}  {row.start:%Y-%m-%d} to {row.end:%Y-%m-%d}  {row.change}")
+
+
+def _varied(scores: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The highest scores, passing over the fourth of a kind while other findings remain."""
+    ranked = scores.sort_values("score", ascending=False, kind="stable", ignore_index=True)
+    found = ranked[ranked["reason"].notna()]
+    kind = found["spans"].map(lambda spans: spans[0]["kind"])
+    first = found.index[kind.groupby(kind).cumcount() < _MOST_OF_A_KIND]
+    return ranked.loc[first.append(ranked.index.difference(first))[:count].sort_values()]
 
 
 def _print(line: str) -> None:

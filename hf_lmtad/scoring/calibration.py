@@ -39,7 +39,7 @@ class Calibration:
         """(rows, channels) statistics -> roughly the log of how rare each is; -inf for NaN."""
         nats = (values - self.scales[0]) / self.scales[1]
         tamed = self._reach * np.log1p(np.maximum(nats, 0) / self._reach) + np.minimum(nats, 0)
-        return np.fmax(np.where(self._is_scaled, self._weight * tamed, values) + self._head_start, -np.inf)
+        return np.fmax(self._weight * np.where(self._is_scaled, tamed, values) + self._head_start, -np.inf)
 
     def rarities(self, values: np.ndarray) -> dict[str, np.ndarray]:
         """For each channel, the share of held-out trajectories as high, if its tail is exponential."""

@@ -16,7 +16,8 @@ _LONGEST_BREAK_DAYS = 3  # within one episode
 _LOWEST_P = 1e-4  # so that no one day can make an episode
 # For days that are odd in any way, and for days at unusual venues, which seldom stand out one by one:
 # the daily chance that an episode starts, the share of its days that are odd, and how low their p-values tend to be.
-_ANY, _VENUE = (2e-6, 0.5, 0.15), (1e-4, 0.3, 0.25)
+_ANY, _VENUE = (1e-5, 0.8, 0.18), (1e-3, 0.2, 0.2)
+_MOST_DAY_NATS, _BORROWED_DAYS = 3, 60  # in a user's usual level: the most that a day adds; ordinary days assumed
 
 
 def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[str, pa.Array]:
@@ -33,7 +34,7 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     score = np.full(len(points), np.nan)
     by_source = []
     for p, (start, share, power) in sources:
-        likelihood_ratio = 1 - share + share * power * np.maximum(p[order], _LOWEST_P) ** (power - 1)
+        likelihood_ratio = 1 - share + share * power * np.maximum(_for_user(p, user)[order], _LOWEST_P) ** (power - 1)
         by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan
@@ -46,6 +47,14 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
         "in_episode": pa.array(score > 0, mask=np.isnan(score)),
         "episode_change": pa.array(change, pa.string()),
     }
+
+
+def _for_user(p: np.ndarray, user: np.ndarray) -> np.ndarray:
+    """Someone who is always hard to predict has not changed, so their p-values are tempered by their usual level."""
+    nats = np.minimum(-np.log(np.maximum(p, _LOWEST_P)), _MOST_DAY_NATS)
+    total, days = np.bincount(user, np.nan_to_num(nats)), np.bincount(user, ~np.isnan(nats))
+    level = (total + _BORROWED_DAYS) / (days + _BORROWED_DAYS)  # an ordinary user's is about 1
+    return p ** (1 / np.maximum(level, 1)[user])
 
 
 @njit(cache=True, nogil=True)

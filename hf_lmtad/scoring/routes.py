@@ -11,6 +11,7 @@ from hf_lmtad.words import compass, metres, span_of_time
 
 _OFF_ROAD_NATS = 2.0  # from here on, a reason says so
 _RARE_POINTS = 10
+_TWO_WAY_RATIO = 2  # or a long voyage with the thinner of two streams would add up to a finding
 _MOST_NATS_ON_ROAD, _MORE_PER_OFF_ROAD = 14, 4  # lost fixes make any move along known roads about this likely
 _IMPOSSIBLE_PACE, _IMPOSSIBLE_WEIGHT = 5, 10  # times the pace that few moves pass; nats for each e-fold beyond
 
@@ -18,7 +19,7 @@ _IMPOSSIBLE_PACE, _IMPOSSIBLE_WEIGHT = 5, 10  # times the pace that few moves pa
 class RouteRules:
     channels: tuple[Channel, ...] = (
         Channel("jump", PEAKS, k=2, weight=3, head_start=3, fenced=True),
-        Channel("wrong_way", SUM, weight=4, head_start=-3),
+        Channel("wrong_way", SUM, least_spread=4, weight=4, head_start=-0.5),
         Channel("rare_route", TOP, k=_RARE_POINTS, least_spread=1.4, weight=8, head_start=11, reach=0.75),
         Channel("long_stop", BURST, least_spread=4, weight=2, head_start=-2, reach=2),
         Channel("silence", TOP, least_spread=0.8, weight=2, head_start=-1, reach=4),
@@ -75,7 +76,7 @@ class RouteRules:
         counts = self._traffic.count["heading"]((codes & -HEADINGS | (codes + turns) & (HEADINGS - 1)).ravel())
         ahead, left, right, back, back_left, back_right = counts.reshape(len(turns), -1)
         ratio = (2 * back + back_left + back_right + 2) / (2 * ahead + left + right + 2)
-        return np.where(codes == MISSING, 0, np.log(ratio))
+        return np.where(codes == MISSING, 0, np.log(np.where(ratio > 1, np.maximum(ratio / _TWO_WAY_RATIO, 1), ratio)))
 
     def of_whole(self, seen: Observed) -> list[np.ndarray]:
         direct_m, excess = roundaboutness(seen.points, seen.steps, self._scheme)

@@ -10,7 +10,7 @@ from hf_lmtad.tokenization.habits import Habits
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
 _WHERE = ("venue_id", "cell", "h3")
-_USUAL_CHOICE_NATS = 1.5  # picking among a few favourites
+_USUAL_CHOICE_NATS = 1.0  # picking among a few favourites
 
 
 class RoutineRules:
@@ -18,7 +18,7 @@ class RoutineRules:
         Channel("unexpected", PEAKS, k=2),
         Channel("unusual_venue", BURST, head_start=-2, reach=2),
         Channel("unlike_user", SUM, head_start=-1, is_scaled=False),
-        Channel("missed_habit", None, head_start=-2, is_scaled=False),
+        Channel("missed_habit", None, weight=2, head_start=-7, is_scaled=False),
     )
 
     def __init__(self, tokenizer: TrajectoryTokenizer) -> None:
