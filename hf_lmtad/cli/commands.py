@@ -73,7 +73,7 @@ def evaluate(model: str | None, data: str, out: Path | None = None, **options: A
     if model:
         detector = _detector(model)
         model = hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
-    result = hf_lmtad.evaluate(model, data, **options)
+    result = hf_lmtad.evaluate(model, data, progress=_shows_progress(), **options)
     print(result)
     if out:
         tables = {"overall": result.overall, "kind": result.by_kind, "user": result.by_user}

@@ -18,31 +18,31 @@ from hf_lmtad.evaluation.metrics import ANOMALIES_PER_NORMAL, is_located
 from hf_lmtad.evaluation.result import Evaluation, summarise
 from hf_lmtad.evaluation.route_anomalies import route_anomalies, unit_m
 from hf_lmtad.evaluation.routine_anomalies import routine_anomalies
+from hf_lmtad.training.settings import split_options
 
 HELD_OUT_SHARE = 0.25
 MOST_NORMAL = 5000  # without labels, more would only narrow the intervals a little
-TRAINING_OPTIONS = ("recipe", "minutes", "size", "predict", "steps")
 
 
 def evaluate(model: Any, data: Any, *, labels: Any = None, seed: int = 0, **options: Any) -> Evaluation:
     """Measure a detector against the data's labels or, with none, against anomalies injected into its trajectories.
 
     `model` is a pipeline, or a model's folder or Hub id, and should not have been trained on `data`. With None, one is
-    trained on three quarters of `data` and measured on the rest; `recipe`, `minutes`, `size`, `predict` and `steps`
-    then go to `train`. `labels` is a column of the data, or a file or DataFrame keyed by trajectory_id or by user_id
-    and date. Other options are those of `load_corpus`.
+    trained on three quarters of `data` and measured on the rest. `labels` is a column of the data, or a file or
+    DataFrame keyed by trajectory_id or by user_id and date. Other options are those of `train`.
 
         print(evaluate(None, "trips.csv", minutes=2))
         evaluate("my-model", "june.csv", labels="label").by_user
     """
-    training = {name: value for name in TRAINING_OPTIONS if (value := options.pop(name, None)) is not None}
-    if model is not None and training:
-        raise InputError(f"{min(training)} applies only when evaluate trains its own model; leave out it or the model")
+    _, reading = split_options(options)
+    training = {name: value for name, value in options.items() if name not in reading and value is not None}
+    if model is not None and (unused := training.keys() - {"progress"}):
+        raise InputError(f"{min(unused)} applies only when evaluate trains its own model; leave out it or the model")
     if seed < 0:
         raise InputError("the seed must be 0 or more")
     detect = _pipeline(model) if isinstance(model, str | os.PathLike) else model
     rng, notes = np.random.default_rng(seed), list[str]()
-    corpus, truth = _load(data, labels, None if detect is None else detect.cut, options, notes)
+    corpus, truth = _load(data, labels, None if detect is None else detect.cut, reading, notes)
 
     tested = truth["kind"].notna().to_numpy()
     if detect is None:

@@ -11,6 +11,7 @@ from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
 _WHERE = ("venue_id", "cell", "h3")
 _USUAL_CHOICE_NATS = 1.0  # picking among a few favourites
+_MOST_FIELDS = 4  # more than this only say the same thing again
 
 
 class RoutineRules:
@@ -37,7 +38,8 @@ class RoutineRules:
         visit = place if self._visit is None else np.where(nats[:, self._visit] > 0, nats[:, self._visit], place)
         unexpected = np.max([visit, *(nats[:, head] for head in self._what)], axis=0)
         venue = np.zeros(len(nats)) if self._where is None else nats[:, self._where] - place
-        ratio = np.nansum(surprisal - seen.as_anyone, 1) if self._compares else np.full(len(nats), -10.0)
+        ratio = np.nansum(surprisal - seen.as_anyone, 1) * min(1, _MOST_FIELDS / nats.shape[1])
+        ratio = ratio if self._compares else np.full(len(nats), -10.0)
         return [unexpected, np.where(seen.steps.point >= 0, venue - _USUAL_CHOICE_NATS, 0), ratio]
 
     def of_whole(self, seen: Observed) -> list[np.ndarray]:
