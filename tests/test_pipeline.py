@@ -56,7 +56,8 @@ for folder, texts in json.load(sys.stdin).items():
     model, info = AutoModelForCausalLM.from_pretrained(folder, output_loading_info=True)
     assert not info["missing_keys"] and not info["unexpected_keys"]
     ids = [torch.tensor(AutoTokenizer.from_pretrained(folder)(text)["input_ids"]) for text in texts]
-    losses = [torch.nn.functional.cross_entropy(model(i[None]).logits[0, :-1], i[1:]) for i in ids]
+    given = 2 if texts and texts[0].startswith("user:") else 1  # the user and weekday, or [SOT]
+    losses = [torch.nn.functional.cross_entropy(model(i[None]).logits[0, given - 1 : -1], i[given:]) for i in ids]
     print(json.dumps([loss.exp().item() for loss in losses]))
 assert "hf_lmtad" not in sys.modules
 """
@@ -72,7 +73,6 @@ def test_stock_transformers_reproduces_the_papers_perplexity(
                 f"user:{d['user_id'][0]}",
                 f"weekday:{d['time'][0].day_name()}",
                 *(f"place:{p}" for p in d["place"]),
-                "[EOT]",
             ]
         )
         for d in days
@@ -140,14 +140,22 @@ def test_a_jump_is_located(detect_routes, trip):
     assert {(span["start"], span["end"]) for span in result["spans"][:2]} == {(12, 13), (13, 14)}
 
 
+def test_a_teleport_along_known_roads_is_flagged(detect_routes, trip):
+    at = [0, 1, 2, -3, -2, -1]
+    result = detect_routes({name: [trip[name][i] for i in at] for name in ("lat", "lon")} | {"time": trip["time"][:6]})
+    assert result["is_anomaly"]
+    assert (result["spans"][0]["kind"], result["spans"][0]["start"]) == ("too_fast", 3)
+
+
 def test_a_long_stop_and_a_silence_are_named(detect_routes, trip):
     at = [*range(10), *[10] * 120, *range(11, len(trip["lat"]))]
     stop = {name: [trip[name][i] for i in at] for name in ("lat", "lon")} | {"time": 1.7e9 + 15 * np.arange(len(at))}
-    (span,) = [span for span in detect_routes(stop)["spans"] if span["kind"] == "long_stop"]
+    # Some of the city's own trips have planted stops, and they fill the top 1%.
+    (span,) = [span for span in detect_routes(stop, alert_rate=0.03)["spans"] if span["kind"] == "long_stop"]
     assert span["text"] == "a long stop: 30 min in one place"
     assert span["start"] <= 11 and span["end"] >= 130
     late = [time + pd.Timedelta(hours=3 * (i >= 15)) for i, time in enumerate(trip["time"])]
-    assert "no point for 3 h" in detect_routes(trip | {"time": late})["reason"]
+    assert "no point for 3 h" in detect_routes(trip | {"time": late}, alert_rate=0.03)["reason"]
 
 
 @pytest.mark.parametrize(
@@ -176,7 +184,7 @@ def test_what_limits_a_day_is_its_status(request, model, town):
     week = town[(town["user_id"] == "person-01") & town["time"].dt.day.isin([1, 3]) & (town["time"].dt.month == 1)]
     scores = detect.score(week)
     assert scores["status"].tolist() == ["ok", "empty_day", "ok"]
-    assert scores["score"].notna().all()
+    assert scores["score"].notna().tolist() == [True, model == "routine_model", True]
 
 
 def test_unfinished_days_have_no_end_penalty(detect_days, town):

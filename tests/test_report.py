@@ -225,4 +225,4 @@ def test_the_paper_recipe_draws_each_users_threshold(paper_routine_model, town):
     threshold = next(shape.y0 for shape in plots.timeline(user).layout.shapes if shape.type == "line")
     assert threshold != detect.threshold
     assert (plots.scores["score"] > threshold).tolist() == plots.scores["is_anomaly"].tolist()
-    assert plots.steps(plots.scores["trajectory_id"][0]).layout.yaxis.ticktext[-1].count("end") == 1
+    assert len(plots.steps(plots.scores["trajectory_id"][0]).layout.yaxis.ticktext) == plots.scores["n_points"][0]

@@ -66,6 +66,23 @@ def test_anomalies_among_the_held_out_do_not_set_the_threshold():
     assert threshold == pytest.approx(np.quantile(normal, 0.99), abs=0.3)
 
 
+@pytest.mark.parametrize("count", [250, 2000])
+@pytest.mark.parametrize("draw", ["normal", "exponential", "gumbel"])
+def test_clean_data_keeps_its_alert_rate_whatever_its_tail(draw, count):
+    sample = getattr(np.random.default_rng(0), draw)
+    fresh = sample(scale=3, size=50_000)
+    rates = [(fresh > calibrated(sample(scale=3, size=count)).score_threshold()).mean() for _ in range(30)]
+    assert 0.005 < np.mean(rates) < 0.02
+
+
+def test_someone_who_is_always_odd_has_not_changed():
+    user, usual = np.repeat([0, 1], 400), np.random.default_rng(0).random(400)
+    tempered = episodes._for_user(np.append(usual, usual**3), user)
+    assert np.mean(usual**3 < 0.01) > 0.2
+    assert np.mean(tempered[user == 1] < 0.01) < 0.1
+    np.testing.assert_allclose(tempered[user == 0], usual, atol=0.02)
+
+
 def test_episode_odds_equal_a_sum_over_all_paths():
     evidence, start, stay = np.array([-0.5, 3, 4, -0.6, 5, -0.6, -0.6]), 1e-4, 0.85
     chance = {(0, 0): 1 - start, (0, 1): start, (1, 0): 1 - stay, (1, 1): stay}

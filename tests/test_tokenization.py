@@ -71,9 +71,9 @@ def test_the_paper_recipe_lays_out_the_papers_sequence():
     tokenizer, points = fitted(visits, "paper", predict=["place", "duration"])
     steps = tokenizer.steps(points).of(0)
     sequence = ["user:7", "weekday:Tuesday", "place:work", "duration:4", "place:coffee shop", "duration:0"]
-    sequence += ["place:[PAD]", "duration:20", "[EOT]"]
+    sequence += ["place:[PAD]", "duration:20"]
     assert words(tokenizer, steps.inputs) == sequence[:-1]
-    assert words(tokenizer, steps.targets) == sequence[1:]
+    assert words(tokenizer, steps.targets) == ["[PAD]", *sequence[2:]]
     assert tokenizer("\t".join(sequence[:-1]))["input_ids"] == steps.inputs.ravel().tolist()
 
 

@@ -13,7 +13,7 @@ _USUAL, _HIGH = 0.8, 0.97  # the quantiles that set a channel's scale
 _NATS_BETWEEN = float(np.log((1 - _USUAL) / (1 - _HIGH)))
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
 _FENCE = 3.5  # above the median, in units of its distance to the usual quantile
-_NORMAL_SHARE_BEYOND = 0.015
+_MOST_NORMAL_BEYOND = 0.02
 _LEAST_FENCE_UNIT = 1.0
 _MOST_FENCED = 0.1  # more than this are no anomalies, but a second kind of normal
 _FEWEST_FENCED = 200
@@ -120,7 +120,10 @@ def _without_anomalies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         middle, usual = np.quantile(values[typical], [0.5, _USUAL])
         distance = (values - middle) / max(usual - middle, _LEAST_FENCE_UNIT)
         typical = distance <= _FENCE
-    excess = (~typical).mean() - _NORMAL_SHARE_BEYOND
+    # A normal tail goes on thinning out past the fence as it does before it.
+    inner, outer = np.histogram(distance, _FENCE - np.array([2, 1, 0]))[0] + 1
+    normal_beyond = min(outer**2 / max(inner - outer, 1) / len(values), _MOST_NORMAL_BEYOND)
+    excess = (~typical).mean() - normal_beyond
     if len(values) < _FEWEST_FENCED or excess > _MOST_FENCED:
         return everything, everything
     return typical, values <= np.quantile(values, 1 - max(excess, 0))

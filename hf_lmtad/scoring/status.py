@@ -50,10 +50,11 @@ def statuses(
 ) -> tuple[np.ndarray, np.ndarray]:
     """From the summed marks: each trajectory's status, and whether it can be scored."""
     real, located, familiar, timed, odd_gaps, lacking, blind, new_user, new_place = totals.T
-    too_short = ~has_steps | (is_route & (n_points < 2))
+    too_short = ~has_steps | (n_points < 2) if is_route else ~has_steps & (n_points > 0)
     outside = (located > 0) & (familiar == 0)
     other_rate = (timed >= 3) & (odd_gaps > 0.8 * timed)
     limits = [too_short, outside, other_rate, lacking > 0, new_user > 0, new_place > 0, n_points == 0, has_steps]
     # A known person's day far away is worth a score.
     foreign = outside & (is_route | (new_user > 0))
-    return _STATUSES[np.argmax(limits, axis=0)], ~(too_short | foreign | other_rate | ((real > 0) & (blind == real)))
+    unscorable = too_short | foreign | other_rate | ((real > 0) & (blind == real))
+    return _STATUSES[np.argmax(limits, axis=0)], has_steps & ~unscorable

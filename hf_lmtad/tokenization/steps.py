@@ -91,7 +91,10 @@ def _side_by_side(points: Trajectories, vocabulary: Vocabulary, finished: bool) 
 
 
 def _one_after_another(points: Trajectories, vocabulary: Vocabulary, finished: bool) -> Steps:
-    """The paper's sequence: [SOT] for a route, the context once, each point's tokens, [EOT]."""
+    """The paper's sequence: [SOT] for a route, the context once, each point's tokens, and [EOT] for a route.
+
+    As in its equation 6, context is given and not predicted. So a day without visits has no perplexity.
+    """
     scheme, columns = vocabulary.scheme, vocabulary.columns
     header = [np.full(len(points), SOT)] if scheme.kind == "route" else []
     for column in (columns[name] for name in scheme.context):
@@ -102,7 +105,8 @@ def _one_after_another(points: Trajectories, vocabulary: Vocabulary, finished: b
     stated = np.column_stack([columns[name].encode(points) for name in scheme.predict])
     body = np.where(stated == PAD, [columns[name].unknown for name in scheme.predict], stated)
     body_lengths = points.lengths * len(scheme.predict)
-    bounds = offsets_of(len(header) + body_lengths + finished)
+    has_end = finished and scheme.kind == "route"
+    bounds = offsets_of(len(header) + body_lengths + has_end)
     tokens, point = np.full(bounds[-1], EOT, np.int32), np.full(bounds[-1], NO_POINT)
     for k, ids in enumerate(header):
         tokens[bounds[:-1] + k] = ids
@@ -113,6 +117,5 @@ def _one_after_another(points: Trajectories, vocabulary: Vocabulary, finished: b
     lengths = np.diff(bounds) - 1
     rows = ranges(bounds[:-1], lengths)
     after = rows + 1
-    return Steps(
-        tokens[rows, None], tokens[after, None], point[after], point[rows], lacking[after], offsets_of(lengths)
-    )
+    targets = np.where((point[after] != NO_POINT) | (tokens[after] == EOT), tokens[after], PAD)
+    return Steps(tokens[rows, None], targets[:, None], point[after], point[rows], lacking[after], offsets_of(lengths))

@@ -58,11 +58,13 @@ def fit_model(
     """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
     vocabulary, steps = tokenizer.vocabulary, tokenizer.steps(training)
-    size = SIZES[settings.size]
+    size, is_paper = SIZES[settings.size], tokenizer.scheme.recipe == "paper"
+    most_seen = MOST_STEPS_SEEN * (2 if is_paper else 1)  # the paper's steps hold one token each, ours several
     if start:
         model = _grown(start, tokenizer)
     else:
-        dropout = 0.1 if tokenizer.scheme.recipe == "paper" else 0.0
+        # Dropout pays only where the data is small enough to be seen over and over.
+        dropout = 0.1 if is_paper and EPOCHS * len(steps.point) < most_seen else 0.0
         model = new_model(size, len(vocabulary.tokens), _window(steps, tokenizer.scheme.recipe), dropout)
     learner = Learner(model, vocabulary)
 
@@ -70,7 +72,7 @@ def fit_model(
     shape = (vocabulary, model.config.n_positions, batch_steps, processes().num_processes)
     batches, checks = Batches(steps, *shape, settings.seed), Batches(tokenizer.steps(validation), *shape, None)
     operations = 3 * batch_steps * operations_per_step(model.config, vocabulary.heads())
-    batches.count = _updates(settings, batches.per_epoch, batch_steps, operations)
+    batches.count = _updates(settings, batches.per_epoch, batch_steps, most_seen, operations)
 
     callbacks = [Progress("Training", settings.progress and processes().is_main_process), EarlyStoppingCallback(3)]
     if settings.seconds_each:
@@ -101,9 +103,9 @@ def _window(steps: Steps, recipe: str) -> int:
     return int(np.clip(2 ** np.ceil(np.log2(max(longest, 1))), 16, most))
 
 
-def _updates(settings: Settings, per_epoch: int, batch_steps: int, operations: int) -> int:
+def _updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int, operations: int) -> int:
     """From the data and the settings, never the clock, so that a seeded run repeats."""
-    most = int(MOST_STEPS_SEEN / settings.models**0.5 / batch_steps)
+    most = int(most_seen / settings.models**0.5 / batch_steps)
     updates = settings.steps or max(FEWEST_UPDATES, min(EPOCHS * per_epoch, most))
     if settings.seconds_each:
         flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(torch.get_num_threads(), 4) ** 0.6
