@@ -25,22 +25,35 @@ def staged(target: str | os.PathLike[str]) -> Iterator[Path]:
         draft.replace(target)
 
 
+@contextmanager
+def staged_folder(folder: str | os.PathLike[str], overwrite: bool, ours: frozenset[str]) -> Iterator[Path]:
+    """`staged`, with `require_replaceable` at the last moment, as the folder may have been filled meanwhile."""
+    with staged(folder) as draft:
+        yield draft
+        require_replaceable(folder, overwrite, ours)
+
+
 def require_replaceable(folder: str | os.PathLike[str], overwrite: bool, ours: frozenset[str]) -> None:
-    """Refuse a folder with anything in it, unless asked to overwrite and all of it is named in `ours`."""
+    """Refuse a folder with anything in it, unless asked to overwrite and all of it, at any depth, is in `ours`."""
     folder = Path(folder)
     if folder.is_file():
         raise InputError(f"{folder} is a file; give a folder")
-    held = {path.name for path in folder.glob("*")}
-    if foreign := sorted(held - ours):
-        raise InputError(f"{folder} holds other files ({foreign[0]}); choose a new or empty folder")
-    if held and not overwrite:
+    for path in folder.rglob("*"):
+        if (name := path.relative_to(folder).as_posix()) not in ours:
+            raise InputError(f"{folder} holds other files ({name}); choose a new or empty folder")
+    if any(folder.glob("*")) and not overwrite:
         raise InputError(f"{folder} already exists; choose another folder or pass --overwrite")
 
 
+def inside(folder: str, names: frozenset[str]) -> frozenset[str]:
+    """A folder and these names in it, for `ours`."""
+    return frozenset({folder, *(f"{folder}/{name}" for name in names)})
+
+
 def require_other_file(out: str | os.PathLike[str], *inputs: str | os.PathLike[str]) -> None:
-    """Refuse an output that is one of the inputs, or matches their pattern or lies in their folder."""
+    """Refuse an output that is one of the inputs, or lies in an input folder, where the next run would read it."""
     target = Path(out).resolve()
     for source in inputs:
         matches = [Path(source), *map(Path, glob.glob(os.fspath(source), recursive=True))]
-        if target.is_file() and any(target.is_relative_to(match.resolve()) for match in matches):
-            raise InputError(f"{out} is part of the input; choose another name for the output")
+        if any(target.is_relative_to(match.resolve()) for match in matches):
+            raise InputError(f"{out} is part of the input; choose another name or folder for the output")

@@ -16,12 +16,11 @@ from hf_lmtad.checkpoint.hub import push
 from hf_lmtad.checkpoint.storage import FILES, open_detector, write_checkpoint
 from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, load_corpus
 from hf_lmtad.errors import InputError
-from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.files import staged_folder
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.scoring.corpora import score_corpus, score_parts, with_progress
 from hf_lmtad.scoring.episodes import summarise_episodes
-from hf_lmtad.scoring.explanations import step_table
 from hf_lmtad.scoring.results import Results, to_frame
 
 logger = logging.getLogger(__name__)
@@ -61,12 +60,17 @@ class TrajectoryAnomalyPipeline(Pipeline):
 
     @property
     def alert_rate(self) -> float:
-        return self._forward_params.get("alert_rate", self.detector.calibration.alert_rate)
+        return self.chosen_rate or self.detector.calibration.alert_rate
+
+    @property
+    def chosen_rate(self) -> float | None:
+        """The alert rate given to `pipeline`, which overrides the checkpoint's rule."""
+        return self._forward_params.get("alert_rate")
 
     @property
     def threshold(self) -> float | None:
         """The score above which a finished trajectory is flagged; with the paper recipe, that of an unknown user."""
-        return self.detector.calibration.score_threshold(self._forward_params.get("alert_rate"))
+        return self.detector.calibration.score_threshold(self.chosen_rate)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **options: Any) -> Any:
         """A dict gives a dict, a list a list, and a generator a generator. A path or a table goes to `score`."""
@@ -119,10 +123,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         else:
             corpus: Dataset = load_corpus(data, like=self.cut, **load_options)
             parts = iter_trajectories(corpus)
-        vocabulary = self.tokenizer.vocabulary
-        return pd.concat(
-            [step_table(self.detector.observe(p, explain=True), vocabulary) for p in parts], ignore_index=True
-        )
+        return pd.concat(map(self.detector.explain, parts), ignore_index=True)
 
     def episodes(self, scores: pd.DataFrame) -> pd.DataFrame:
         """Who changed, from when to when, and how: from the table that `score` returns for routines."""
@@ -130,11 +131,11 @@ class TrajectoryAnomalyPipeline(Pipeline):
 
     def monitor(self, **options: Any) -> Monitor:
         """Score live points. The options are alert_rate, max_live, max_points and idle."""
-        return Monitor(self.detector, **({"alert_rate": self._forward_params.get("alert_rate")} | options))
+        options.setdefault("alert_rate", self.chosen_rate)
+        return Monitor(self.detector, **options)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], overwrite: bool = False) -> None:
-        require_replaceable(save_directory, overwrite, FILES)
-        with staged(save_directory) as draft:
+        with staged_folder(save_directory, overwrite, FILES) as draft:
             write_checkpoint(self.detector, draft)
 
     def push_to_hub(self, repo_id: str, **options: Any) -> str:

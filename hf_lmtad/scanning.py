@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,16 +12,15 @@ from datasets import Dataset
 from hf_lmtad.checkpoint.storage import FILES as CHECKPOINT_FILES
 from hf_lmtad.checkpoint.storage import write_checkpoint
 from hf_lmtad.corpus import load_corpus, to_trajectories
-from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.files import inside, require_replaceable, staged_folder
 from hf_lmtad.output import write_scores
 from hf_lmtad.report import write_page
 from hf_lmtad.scoring.corpora import as_table, corpus_parts, in_parallel, with_progress
-from hf_lmtad.scoring.explanations import step_table
 from hf_lmtad.scoring.results import joined, to_frame
 from hf_lmtad.training.run import Fold, fit_folds, workspace
 from hf_lmtad.training.settings import split_options
 
-FILES = frozenset({"scores.parquet", "report.html", "model"})
+FILES = inside("model", CHECKPOINT_FILES) | {"scores.parquet", "report.html"}
 
 
 def scan(
@@ -34,7 +32,6 @@ def scan(
     """
     settings, load_options = split_options(options)
     require_replaceable(out, overwrite, FILES)
-    require_replaceable(Path(out, "model"), overwrite, CHECKPOINT_FILES)
     corpus = load_corpus(data, **load_options)
     with workspace(out) as folder:
         folds = fit_folds(corpus, settings, folder, earlier=None, cross_fit=True)
@@ -45,12 +42,10 @@ def scan(
         scores, kept = to_frame(table), folds[0].detector
 
         def explain(rows: np.ndarray) -> pd.DataFrame:
-            parts = [(fold.detector, to_trajectories(corpus, rows[fold_of[rows] == k])) for k, fold in enumerate(folds)]
-            return pd.concat(
-                [step_table(d.observe(points, explain=True), d.tokenizer.vocabulary) for d, points in parts]
-            )
+            shares = [to_trajectories(corpus, rows[fold_of[rows] == number]) for number in range(len(folds))]
+            return pd.concat([fold.detector.explain(share) for fold, share in zip(folds, shares, strict=True)])
 
-        with staged(out) as draft:
+        with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
             note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"

@@ -23,7 +23,8 @@ def main() -> None:
         corpus.select(range(12)).save_to_disk(FOLDER / f"{kind}-corpus")
         for recipe in ("default", "paper"):
             name = f"{kind}-{recipe}"
-            model = hf_lmtad.train(corpus, FOLDER / name, recipe=recipe, size="stored", steps=200, alert_rate=0.2)
+            rate = 0.2 if recipe == "default" else None  # so that some of the few trajectories are flagged
+            model = hf_lmtad.train(corpus, FOLDER / name, recipe=recipe, size="stored", steps=200, alert_rate=rate)
             scores = pipeline("trajectory-anomaly", model=str(model)).score(FOLDER / f"{kind}-corpus")
             scores[RESULTS].to_csv(FOLDER / f"{name}.csv", index=False)
 

@@ -223,6 +223,11 @@ def test_calibrating_sets_the_alert_rate_on_new_data_and_keeps_the_weights(copy,
     assert load(copy).score(trips)["is_anomaly"].mean() == pytest.approx(0.1, abs=0.03)
 
 
+def test_an_alert_rate_replaces_the_papers_threshold(paper_route_model, trips, tmp_path):
+    model = hf_lmtad.calibrate(paper_route_model, trips, tmp_path / "half", alert_rate=0.5)
+    assert 0.45 < pipeline("trajectory-anomaly", model=str(model)).score(trips)["is_anomaly"].mean() < 0.55
+
+
 def test_calibrating_keeps_an_edited_card(copy, trips):
     (copy / "README.md").write_text("My own words")
     lmtad("calibrate", copy, trips, "--alert-rate", 0.1)

@@ -9,6 +9,7 @@ import pytest
 from transformers import pipeline
 
 import hf_lmtad
+import hf_lmtad.scanning
 from hf_lmtad.cli import main
 from hf_lmtad.scoring.detector import Detector
 
@@ -50,6 +51,8 @@ def test_the_command_gives_the_pipelines_scores(route_model, detect_routes, trip
         ("train trips.csv --out m --minutes -1", "minutes must be above 0"),
         ("score . trips.csv", "not a checkpoint"),
         ("score MODEL trips.csv --out trips.csv", "part of the input"),
+        ("score MODEL . --out scores.csv", "part of the input"),
+        ("score MODEL trips.csv --out s.csv --episodes s.csv", "different files"),
         ("score MODEL trips.csv --out scores.xlsx", ".parquet"),
         ("score MODEL trips.csv --alert-rate 5 --out s.csv", "between 0 and 1"),
         ("scan trips.csv --out .", "holds other files"),
@@ -92,6 +95,21 @@ def test_scan_judges_each_trip_by_a_model_that_never_saw_it(trips, tmp_path, mon
     assert scores["score"].idxmax() in capsys.readouterr().out
     assert scores["score"].idxmax() in (tmp_path / "found" / "report.html").read_text()
     assert pipeline("trajectory-anomaly", model=str(tmp_path / "found" / "model")).score(trips)["score"].notna().all()
+
+
+@pytest.mark.parametrize("name", ["notes.txt", "model/notes.txt"])
+def test_scan_keeps_a_file_that_appears_while_it_runs(trips, tmp_path, monkeypatch, name):
+    notes, write_page = tmp_path / "found" / name, hf_lmtad.scanning.write_page
+
+    def meanwhile(*arguments):
+        notes.parent.mkdir(parents=True)
+        notes.write_text("mine")
+        write_page(*arguments)
+
+    monkeypatch.setattr(hf_lmtad.scanning, "write_page", meanwhile)
+    with pytest.raises(SystemExit, match="holds other files"):
+        lmtad("scan", trips, "--out", tmp_path / "found", "--size", "tiny", "--steps", 2, "--overwrite")
+    assert notes.read_text() == "mine"
 
 
 def test_simulate_score_and_episodes(routine_model, tmp_path):

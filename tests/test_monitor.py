@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 import pandas as pd
+import polars
 import pytest
 from transformers import pipeline
 
@@ -126,6 +127,69 @@ def test_one_wrong_clock_closes_no_other_trajectory(detect_routes, city):
     assert [result["trajectory_id"] for result in monitor.advance(points[-1]["time"] + pd.Timedelta("2h"))] == [
         trip["trajectory_id"][0]
     ]
+
+
+def test_a_wrong_clock_among_the_others_does_not_stop_idle_closing(detect_routes, city):
+    feed, counts = city[:3000].sort_values("time").to_dict("records"), []
+    for has_wrong_clock in (False, True):
+        monitor, closed = detect_routes.monitor(), set()
+        for start in range(0, len(feed), 10):
+            wrong = feed[start] | {"trajectory_id": "wrong", "time": feed[start]["time"] - pd.Timedelta(weeks=1024)}
+            updates = monitor.update(feed[start : start + 10] + [wrong] * has_wrong_clock)
+            closed |= {result["trajectory_id"] for update in updates for result in update["closed"]}
+        counts.append(len(closed))
+    assert counts[1] >= 0.9 * counts[0] > 50
+
+
+def test_one_time_in_the_future_does_not_silence_its_trajectory(detect_routes, detect_days, city, town):
+    for detect, points in (
+        (detect_routes, points_of(records(city, count=1)[0])),
+        (detect_days, town[:20].to_dict("records")),
+    ):
+        points[4]["time"] += pd.Timedelta(days=365)
+        statuses = [update["status"] for update in detect.monitor().update(points)]
+        assert [i for i, status in enumerate(statuses) if status == "late"] == [5, 6]
+
+
+def test_vehicles_that_number_their_own_trips_stay_apart(detect_routes, city):
+    trips = [
+        trip | {"trajectory_id": "1", "user_id": user} for trip, user in zip(records(city, count=2), "AB", strict=True)
+    ]
+    monitor, rng = detect_routes.monitor(), np.random.default_rng(0)
+    in_batches(monitor, [points_of(trips[0])[0], *interleaved(trips, rng)], rng)
+    for name, trip in zip(("1", "B/1"), trips, strict=True):
+        assert_same_result(monitor.finish(name), detect_routes(trip))
+
+
+def test_another_points_zone_does_not_change_a_local_time(detect_routes, city):
+    (trip,), monitor = records(city, count=1), detect_routes.monitor()
+    trip["time"] = [time.tz_localize(None) for time in trip["time"]]
+    other = {"trajectory_id": "other", "lat": 47.2, "lon": 2.2, "time": "2024-07-01T10:00:00Z"}
+    for i, point in enumerate(points_of(trip)):
+        monitor.update([point, other] if i == 5 else [point])
+    final = monitor.finish(trip["trajectory_id"][0])
+    assert_same_result(final, detect_routes(trip))
+    assert final["start_time"] == detect_routes(trip)["start_time"]
+
+
+def test_the_column_that_split_the_training_data_splits_live_trips(city, tmp_path):
+    log = city[:4000].assign(user_id=city["trajectory_id"], occupied=city.groupby("trajectory_id").cumcount() > 12)
+    log = log.drop(columns="trajectory_id")
+    hf_lmtad.train(log, tmp_path / "m", size="tiny", steps=2, split_by="occupied")
+    detect, cab = pipeline("trajectory-anomaly", model=str(tmp_path / "m")), log[log["user_id"] == "trip-0001"]
+    monitor = detect.monitor()
+    live = [*monitor.update(polars.from_pandas(cab))["closed"].sum(), *monitor.finish_all()]
+    assert [result["n_points"] for result in live] == [13, len(cab) - 13]
+    np.testing.assert_allclose([result["score"] for result in live], detect.score(cab)["score"], atol=1e-4)
+
+
+def test_visits_at_one_time_finish_as_in_batch(detect_days, town):
+    (day,) = records(town, "day", 1)
+    day["time"][1] = day["time"][0]
+    for order in ([0, 1], [1, 0]):
+        monitor, points = detect_days.monitor(), points_of(day)
+        monitor.update([points[i] for i in order] + points[2:])
+        assert_same_result(monitor.finish_all()[0], detect_days(day))
 
 
 def test_a_new_day_closes_the_last(detect_days, town):

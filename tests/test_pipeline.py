@@ -187,6 +187,15 @@ def test_what_limits_a_day_is_its_status(request, model, town):
     assert scores["score"].notna().tolist() == [True, model == "routine_model", True]
 
 
+def test_a_newcomer_is_not_taken_for_someone_who_changed(detect_days):
+    town = hf_lmtad.simulate_town(30, 60)
+    calm = town[town.groupby("user_id")["label"].transform(lambda labels: (labels == "normal").all())]
+    scores = detect_days.score(calm.assign(user_id="new " + calm["user_id"]).drop(columns="label"))
+    assert set(scores["status"]) == {"unknown_user"}
+    assert scores["is_anomaly"].mean() < 0.03
+    assert scores["in_episode"].mean() < 0.03
+
+
 def test_unfinished_days_have_no_end_penalty(detect_days, town):
     day = next(day for day in records(town, "day", 9) if day["place"][0] == "Workplace")
     morning = {name: values[:1] for name, values in day.items()}

@@ -77,3 +77,9 @@ def test_routines_use_what_the_data_offers(town, tmp_path, columns, recipe):
     assert scores["score"].notna().all()
     assert scores["reason"][scores["is_anomaly"]].notna().all()
     assert scores["is_anomaly"].any()
+
+
+def test_a_survey_with_one_day_for_each_person_is_calibrated(town, tmp_path):
+    diaries = town.assign(user_id=town["user_id"] + town["time"].dt.strftime(" %m%d"))
+    model = hf_lmtad.train(diaries, tmp_path / "m", size="tiny", steps=3, progress=False)
+    assert pipeline("trajectory-anomaly", model=str(model)).threshold is not None

@@ -23,6 +23,11 @@ def _detector(model: str) -> Any:
     return load_detector(model, "cuda" if torch.cuda.is_available() else "cpu")
 
 
+def _pipeline(model: str) -> Any:
+    detector = _detector(model)
+    return hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
+
+
 def demo(**options: Any) -> None:
     from hf_lmtad.cli.demo import run_demo
 
@@ -54,9 +59,7 @@ def watch(model: str, state: Path | None = None, **options: Any) -> None:
 
 def report(model: str, data: str, out: Path, **options: Any) -> None:
     require_other_file(out, data)
-    detector = _detector(model)
-    detect = hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
-    logger.info("Wrote %s", hf_lmtad.write_report(detect, data, out, **options))
+    logger.info("Wrote %s", hf_lmtad.write_report(_pipeline(model), data, out, **options))
 
 
 def calibrate(**options: Any) -> None:
@@ -70,10 +73,7 @@ def evaluate(model: str | None, data: str, out: Path | None = None, **options: A
 
     if out:
         require_other_file(out, data, options.get("labels", data))
-    if model:
-        detector = _detector(model)
-        model = hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
-    result = hf_lmtad.evaluate(model, data, progress=_shows_progress(), **options)
+    result = hf_lmtad.evaluate(_pipeline(model) if model else None, data, progress=_shows_progress(), **options)
     print(result)
     if out:
         tables = {"overall": result.overall, "kind": result.by_kind, "user": result.by_user}

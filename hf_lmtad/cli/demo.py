@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from hf_lmtad.cli.findings import print_findings
-from hf_lmtad.files import require_replaceable, staged
-from hf_lmtad.scanning import scan
+from hf_lmtad.files import inside, require_replaceable, staged_folder
+from hf_lmtad.scanning import FILES, scan
 from hf_lmtad.simulation import simulate_city, simulate_town
 
 _MARK = "made-by-lmtad-demo"
@@ -12,8 +12,10 @@ _MARK = "made-by-lmtad-demo"
 
 def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
     sets = {"city": simulate_city(), "town": simulate_town()}
-    require_replaceable(out, overwrite or (out / _MARK).exists(), frozenset({_MARK, *sets, "city.csv", "town.csv"}))
-    with staged(out) as draft:
+    ours = inside("city", FILES) | inside("town", FILES) | {_MARK, "city.csv", "town.csv"}
+    overwrite = overwrite or (out / _MARK).exists()
+    require_replaceable(out, overwrite, ours)
+    with staged_folder(out, overwrite, ours) as draft:
         draft.mkdir()
         (draft / _MARK).touch()
         for name, points in sets.items():

@@ -44,6 +44,8 @@ def score_to_file(
         require_format(out)
     for path in (out, str(episodes or out)):
         require_other_file(path, data)
+    if episodes and episodes.resolve() == Path(out).resolve():
+        raise InputError("--episodes and --out need different files")
     detector = load_detector(model, str(processes().device))
     if episodes and detector.tokenizer.scheme.kind != "routine":
         raise InputError("--episodes needs a model of routines")

@@ -22,7 +22,7 @@ from hf_lmtad.reading.planning import LABEL
 
 def keys_for(names: tuple[Any, ...], cut: Cut) -> dict[str, Any]:
     """Field -> key. Positions are the fields x and y; "xy" is there too if the keys are named so."""
-    return _keys_for(names, cut.columns, cut.features, cut.kind)
+    return _keys_for(names, cut.columns, (*cut.features, cut.split_by) if cut.split_by else cut.features, cut.kind)
 
 
 @lru_cache(maxsize=256)

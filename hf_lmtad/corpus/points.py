@@ -33,8 +33,7 @@ class Points:
     utc_offset_s: np.ndarray
     labels: dict[str, np.ndarray]
     valid: np.ndarray  # False for what a file would drop
-    geographic: bool
-    start_is_utc: bool
+    is_instant: np.ndarray  # whether its time is known in UTC, and not only on the local clock
 
     def __len__(self) -> int:
         return len(self.valid)
@@ -57,10 +56,12 @@ def parse_points(points: Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.Da
             stated_s = restate_offsets(stated_s, numbers_of(fields["utc_offset_s"]))
         if lacks_zone(cut):
             time_s = np.where(stated_s == 0, np.inf, time_s)
-        instants = gives_instants(bool(np.count_nonzero(np.isfinite(stated_s + time_s))), cut)
-        time_s, offset_s = local_times(time_s, stated_s, instants, cut)
+        # Point by point, so that nothing depends on which points arrive together.
+        is_instant = np.isfinite(stated_s) | gives_instants(False, cut)
+        utc_s, offset_s = local_times(time_s, stated_s, bool(np.count_nonzero(is_instant)), cut)
+        time_s, offset_s = np.where(is_instant, utc_s, time_s), np.where(is_instant, offset_s, 0)
     else:
-        instants, time_s, offset_s = False, np.full(size, np.nan), np.zeros(size)
+        is_instant, time_s, offset_s = np.zeros(size, bool), np.full(size, np.nan), np.zeros(size)
     valid = usable(located, time_s, labels, cut)
     if (hidden := hidden_of(fields)) is not None:
         valid &= ~hidden
@@ -68,7 +69,12 @@ def parse_points(points: Mapping[str, Any] | Sequence[Mapping[str, Any]] | pd.Da
     user_id = texts_of(fields["user_id"], to_text) if "user_id" in fields else np.empty(size, object)
     if cut.kind == "routine":  # a visit needs a day
         valid &= ~np.isnan(time_s) | trajectory_id.astype(bool)
-    return Points(trajectory_id, user_id, x, y, time_s, offset_s, labels, valid, cut.geographic, instants)
+    return Points(trajectory_id, user_id, x, y, time_s, offset_s, labels, valid, is_instant & ~np.isnan(time_s))
+
+
+def is_table(points: Any) -> bool:
+    """Of pandas, polars or Arrow."""
+    return hasattr(points, "__arrow_c_stream__")
 
 
 def _columns(points: Any, cut: Cut) -> tuple[dict[str, Any], bool | np.ndarray, int]:
@@ -82,7 +88,8 @@ def _columns(points: Any, cut: Cut) -> tuple[dict[str, Any], bool | np.ndarray, 
             raise InputError(f"the points' lists must be equally long; these have the lengths {sorted(sizes)}")
         size = sizes.pop()
         return {n: v if isinstance(v, SEQUENCES) else [v] * size for n, v in fields.items()}, "xy" in fields, size
-    if isinstance(points, pd.DataFrame | pa.Table | pa.RecordBatch):
+    if is_table(points):
+        points = points if isinstance(points, pd.DataFrame) else pa.table(points)
         names = points.columns if isinstance(points, pd.DataFrame) else points.column_names
         fields = {name: points[key] for name, key in keys_for(tuple(names), cut).items()}
         return fields, "xy" in fields, len(points)

@@ -14,7 +14,7 @@ from hf_lmtad.corpus.cut import Cut, mixed_units
 from hf_lmtad.corpus.days import day_id, day_number, to_visits, with_day_starts
 from hf_lmtad.corpus.fields import keys_for, lacks_zone
 from hf_lmtad.corpus.positions import require_degrees, unproject
-from hf_lmtad.corpus.trajectories import Trajectories, offsets_of, ranges
+from hf_lmtad.corpus.trajectories import Trajectories, offsets_of, ordinals
 from hf_lmtad.corpus.trips import NO_ID, as_datetimes, first_values, with_trip_starts
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import IDS, MARKS
@@ -67,7 +67,7 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
         time_s=time_s,
         utc_offset_s=offset_s,
         duration_s=duration_s,
-        row=np.arange(len(x)) if single else ranges(np.zeros_like(lengths), lengths),
+        row=np.arange(len(x)) if single else ordinals(lengths),
         labels={
             n.removeprefix(LABEL): joined(n, texts_of, to_category) for n in sorted(present) if n.startswith(LABEL)
         },

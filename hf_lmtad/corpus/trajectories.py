@@ -19,6 +19,11 @@ def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     return (starts - ends + lengths).repeat(lengths) + np.arange(ends[-1] if len(ends) else 0)
 
 
+def ordinals(lengths: np.ndarray) -> np.ndarray:
+    """Every `arange(length)`, end to end."""
+    return ranges(np.zeros_like(lengths), lengths)
+
+
 @dataclass(frozen=True)
 class Trajectories:
     """Trajectory `i` owns points `offsets[i]:offsets[i + 1]`, in time order. It may own none."""

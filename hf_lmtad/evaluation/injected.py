@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_lmtad.corpus.trajectories import Trajectories, ranges
+from hf_lmtad.corpus.trajectories import Trajectories
 
 PER_KIND = 400
 
@@ -34,11 +34,6 @@ def refilled(trajectories: Trajectories, chosen: np.ndarray, points: np.ndarray,
         user_id=trajectories.user_id[chosen],
         start_time=trajectories.start_time[chosen],
     )
-
-
-def positions(trajectories: Trajectories) -> np.ndarray:
-    """Each point's position in its trajectory."""
-    return ranges(np.zeros_like(trajectories.lengths), trajectories.lengths)
 
 
 def holds_for_all(trajectories: Trajectories, is_true: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of, iter_trajectories, notes_of
 from hf_lmtad.corpus.storage import as_corpus
-from hf_lmtad.corpus.trajectories import ranges
+from hf_lmtad.corpus.trajectories import ordinals
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import SPELLINGS, find, listing, spelling
 from hf_lmtad.reading.sources import open_tables
@@ -79,7 +79,7 @@ def from_table(corpus: Dataset, labels: Any) -> tuple[pd.DataFrame, int]:
 def changed_positions(lengths: np.ndarray, is_changed: np.ndarray) -> list[np.ndarray]:
     """One flag a point -> for each trajectory, the positions of its flagged points."""
     counts = np.bincount(np.arange(len(lengths)).repeat(lengths)[is_changed], minlength=len(lengths))
-    return np.split(ranges(np.zeros_like(lengths), lengths)[is_changed], counts.cumsum()[:-1])
+    return np.split(ordinals(lengths)[is_changed], counts.cumsum()[:-1])
 
 
 def _read(labels: Any) -> pd.DataFrame:

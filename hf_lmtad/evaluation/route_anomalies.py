@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from pyproj import Geod
 
-from hf_lmtad.corpus.trajectories import Trajectories, ranges
-from hf_lmtad.evaluation.injected import PER_KIND, Injected, holds_for_all, positions, refilled, sample
+from hf_lmtad.corpus.trajectories import Trajectories, ordinals, ranges
+from hf_lmtad.evaluation.injected import PER_KIND, Injected, holds_for_all, refilled, sample
 
 PAPER_SETTINGS = ((3, 0.1), (5, 0.1), (3, 0.3))  # units moved, share of the points
 FEWEST_POINTS = 6
@@ -52,7 +52,7 @@ def unit_m(routes: Trajectories) -> float:
 
 def _shift(routes: Trajectories, distance_m: float, share: float, rng: np.random.Generator) -> Injected:
     """Scattered points move, each in its own direction. The two ends stay."""
-    position = positions(routes)
+    position = ordinals(routes.lengths)
     is_end = (position == 0) | (position == routes.lengths[routes.owner] - 1)
     shuffled = np.lexsort((rng.random(len(position)) + is_end, routes.owner))
     changed = np.zeros(len(position), bool)
@@ -98,7 +98,7 @@ def _long_way(routes: Trajectories, unit: float, rng: np.random.Generator) -> In
 
 
 def _reverse(routes: Trajectories) -> Injected:
-    points = routes.offsets[1:][routes.owner] - 1 - positions(routes)
+    points = routes.offsets[1:][routes.owner] - 1 - ordinals(routes.lengths)
     backwards = routes.with_points(points, routes.lengths)
     time_s = routes.time_s[routes.offsets[:-1]] + routes.time_s[routes.offsets[1:] - 1]
     return Injected(replace(backwards, time_s=time_s[routes.owner] - backwards.time_s), np.zeros(len(points), bool))
@@ -166,7 +166,7 @@ def _moved(routes: Trajectories, distance_m: np.ndarray, heading: np.ndarray) ->
 
 def _gaps_s(routes: Trajectories) -> np.ndarray:
     """Seconds since the point before; 0 for a first point."""
-    return np.where(positions(routes) > 0, np.diff(routes.time_s, prepend=0), 0)
+    return np.where(ordinals(routes.lengths) > 0, np.diff(routes.time_s, prepend=0), 0)
 
 
 def _retimed(routes: Trajectories, gaps_s: np.ndarray) -> Trajectories:

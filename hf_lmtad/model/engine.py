@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 from transformers import GPT2LMHeadModel
 
-from hf_lmtad.corpus.trajectories import offsets_of, ranges
+from hf_lmtad.corpus.trajectories import offsets_of, ordinals
 from hf_lmtad.model.attention import NO_SLOT, attend
 from hf_lmtad.model.cache import Cache
 from hf_lmtad.model.network import columns_of, hidden_states, padded
@@ -64,7 +64,7 @@ class Engine:
         windows = windows_of(offsets, self.window, stride_of(self.window))
         for batch in _batches(windows.lengths, _CPU_ROWS if on_cpu else _GPU_ROWS):
             starts, lengths, repeated = (values[batch] for values in windows)
-            position = ranges(np.zeros_like(lengths), lengths)
+            position = ordinals(lengths)
             rows = starts.repeat(lengths) + position
             if on_cpu:
                 slots = np.arange(len(rows))

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hf_lmtad.corpus.trajectories import ranges
+from hf_lmtad.corpus.trajectories import ordinals
 
 
 class Windows(NamedTuple):
@@ -20,6 +20,6 @@ def stride_of(window: int) -> int:
 def windows_of(offsets: np.ndarray, window: int, stride: int) -> Windows:
     lengths = offsets[1:] - offsets[:-1]
     counts = (lengths > 0) + np.maximum(lengths - window + stride - 1, 0) // stride
-    number = ranges(np.zeros_like(counts), counts)
+    number = ordinals(counts)
     starts = offsets[:-1].repeat(counts) + stride * number
     return Windows(starts, np.minimum(offsets[1:].repeat(counts) - starts, window), (number > 0) * (window - stride))

@@ -22,9 +22,20 @@ def watch(monitor: Monitor, state: Path | None) -> None:
     """With `state`, a signal saves the open trajectories there for the next run, instead of finishing them."""
     if state and state.exists():
         monitor.restore(state)
-    stopped, number = threading.Event(), 0
+    stopped = threading.Event()
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, lambda *_: stopped.set())
+    try:
+        _follow(monitor, stopped)
+        if not (state and stopped.is_set()):
+            _write({"event": "finished", **result} for result in monitor.finish_all())
+    finally:  # also when the reader of the output goes away
+        if state:
+            monitor.save(state)
+
+
+def _follow(monitor: Monitor, stopped: threading.Event) -> None:
+    number = 0
     for lines in _arrived(stopped):
         points: list[tuple[int, dict[str, Any]]] = []
         for line in lines:
@@ -37,10 +48,6 @@ def watch(monitor: Monitor, state: Path | None) -> None:
             else:
                 points.append((number, message))
         _update(monitor, points)
-    if not (state and stopped.is_set()):
-        _write({"event": "finished", **result} for result in monitor.finish_all())
-    if state:
-        monitor.save(state)
 
 
 def _arrived(stopped: threading.Event) -> Iterator[list[bytes]]:

@@ -3,21 +3,23 @@
 import json
 import math
 import os
-from collections import OrderedDict, deque
-from collections.abc import Iterable, Mapping
+from collections import OrderedDict
+from collections.abc import Container, Iterable, Mapping
 from itertools import groupby, repeat
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from hf_lmtad.corpus import day_id, day_number, parse_points
+from hf_lmtad.corpus.cleaning import clean
 from hf_lmtad.corpus.options import seconds_of_option
+from hf_lmtad.corpus.points import is_table
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged
+from hf_lmtad.monitor import clock
 from hf_lmtad.monitor.stepper import Stepper
 from hf_lmtad.monitor.tracks import TAIL, Point, Track, as_trajectories
 from hf_lmtad.reading.columns import LABELS
@@ -28,7 +30,7 @@ from hf_lmtad.scoring.corpora import score_parts
 from hf_lmtad.scoring.detector import Detector
 
 STATE_VERSION = 1
-_CLOCK_POINTS = 16
+_FAR_LATE_POINTS = 3  # this many in a row show that it was the last point's clock that was wrong
 _UNSCORED = dict.fromkeys(("surprisal", "perplexity", "score", "p_value", "alert"))
 
 Arrival = tuple[int, str, str | None, Point]  # its place in the update, trajectory_id, user_id, the point
@@ -56,41 +58,46 @@ class Monitor:
             raise InputError(
                 "this model uses the length of each stay, which is unknown on arrival; train one without it"
             )
+        if self._cut.staypoints:
+            raise InputError("this model finds visits in raw fixes, which needs the whole day; use score for it")
         if max_live < 1 or max_points < 2:
             raise InputError("max_live must be at least 1, and max_points at least 2")
         self._detector, self._stepper = detector, Stepper(detector)
         self._alert_rate = alert_rate if alert_rate is None else checked_rate(alert_rate)
         self._max_live, self._max_points, self._is_routine = max_live, max_points, scheme.kind == "routine"
         usual_s = 86_400 if self._is_routine else max(3600, 2 * max(scheme.gap_range_s, default=0))
-        self._idle_s = max(usual_s, self._cut.max_gap_s or 0) if idle is None else seconds_of_option("idle", idle)
+        self._usual_idle_s = max(usual_s, self._cut.max_gap_s or 0)
+        self._idle_s = self._usual_idle_s if idle is None else seconds_of_option("idle", idle)
         self._labels = (
             [*LABELS, *(n for n in self._cut.features if n not in LABELS)]
             if self._is_routine
             else [name for name in (*scheme.predict, *scheme.context) if name in (*LABELS, *self._cut.features)]
         )
+        if self._cut.split_by:
+            self._labels.append(self._cut.split_by)
         self._tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
         self._days: dict[str | None, Track] = {}  # each user's open day
-        self._recent: deque[tuple[float, str]] = deque(maxlen=_CLOCK_POINTS)
-        self._swept_s = -math.inf
+        self._clock = clock.FeedClock(self._idle_s)
 
     def __len__(self) -> int:
         return len(self._tracks)
 
     def update(self, points: Any) -> Any:
         """One point gives one dict. A list of points, or a dict of lists, gives a list; a table gives a DataFrame."""
-        is_table = isinstance(points, pd.DataFrame | pa.Table | pa.RecordBatch)
         is_one = isinstance(points, Mapping) and not any(isinstance(value, SEQUENCES) for value in points.values())
         parsed = parse_points([points] if is_one else points, self._cut)
         labels = [parsed.labels[name].tolist() if name in parsed.labels else repeat(None) for name in self._labels]
-        values = zip(
-            *(v.tolist() for v in (parsed.time_s, parsed.utc_offset_s, parsed.x, parsed.y)), *labels, strict=False
-        )
+        numbers = (parsed.time_s, parsed.utc_offset_s, parsed.x, parsed.y, parsed.is_instant)
+        values = map(Point, *(v.tolist() for v in numbers), zip(*labels, strict=False) if labels else repeat(()))
+        owners: dict[str, str] = {}
         results: list[dict[str, Any]] = []
         arrivals: list[Arrival] = []
         rows = zip(parsed.trajectory_id.tolist(), parsed.user_id.tolist(), values, parsed.valid.tolist(), strict=True)
         for i, (name, user, point, valid) in enumerate(rows):
             if name is None and valid:
                 name = day_id(user, self._day_of(point)) if self._is_routine else user or NO_ID
+            elif user and name and valid:
+                name = self._own_name(name, user, owners)
             results.append(
                 {
                     "trajectory_id": name,
@@ -103,11 +110,11 @@ class Monitor:
             )
             if valid:
                 arrivals.append((i, name, user, point))
-        closed = self._take(arrivals, parsed.start_is_utc, results)
+        closed = self._take(arrivals, results)
         closed += [(len(results) - 1, track) for track in self._idle_by_feed(arrivals)]
         for (i, _), result in zip(closed, self._final_results([track for _, track in closed]), strict=True):
             results[i]["closed"].append(result)
-        return results[0] if is_one else pd.DataFrame(results) if is_table else results
+        return results[0] if is_one else pd.DataFrame(results) if is_table(points) else results
 
     def finish(self, trajectory_id: Any) -> dict[str, Any]:
         """The pipeline's result for this trajectory, whose memory is freed. For a routine, a user's id will do."""
@@ -128,7 +135,7 @@ class Monitor:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the live trajectories' points, from which `restore` rebuilds everything else."""
-        tracks = [[t.trajectory_id, t.user_id, t.start_is_utc, t.points] for t in self._tracks.values()]
+        tracks = [[t.trajectory_id, t.user_id, t.points] for t in self._tracks.values()]
         with staged(path) as draft:
             draft.write_text(json.dumps({"lmtad_monitor": STATE_VERSION, "labels": self._labels, "tracks": tracks}))
 
@@ -144,28 +151,37 @@ class Monitor:
             raise InputError(
                 f"{path} needs an empty monitor, with max_live and max_points as high as when it was saved"
             )
-        for is_utc, some in groupby(tracks, key=lambda track: track[2]):
-            arrivals = [(0, name, user, tuple(point)) for name, user, _, points in some for point in points]
-            self._take(arrivals, is_utc, [{}])
+        arrivals = [
+            (0, name, user, Point._make([*p[:-1], tuple(p[-1])])) for name, user, points in tracks for p in points
+        ]
+        self._take(arrivals, [{}])
         for name, *_ in tracks:
             self._tracks.move_to_end(name)
 
     def _day_of(self, point: Point) -> int:
-        return int(day_number(point[0] + point[1], self._cut))
+        return int(day_number(np.asarray(point.time_s + point.utc_offset_s), self._cut))
 
-    def _take(self, arrivals: list[Arrival], is_utc: bool, results: list[dict[str, Any]]) -> list[tuple[int, Track]]:
+    def _own_name(self, name: str, user: str, owners: dict[str, str]) -> str:
+        """Each vehicle may number its own trips. A number that another one is using becomes `user/number`."""
+        track, longer = self._tracks.get(name), f"{user}/{name}"
+        if longer in self._tracks or owners.setdefault(name, (track and track.user_id) or user) != user:
+            return longer
+        return name
+
+    def _take(self, arrivals: list[Arrival], results: list[dict[str, Any]]) -> list[tuple[int, Track]]:
         """Fill in the results. Returns the tracks that had to close, each with the arrival that caused it."""
         closed: list[tuple[int, Track]] = []
         for turn in _turns(arrivals, self._is_routine, self._max_live):
             moved: list[tuple[dict[str, Any], Track]] = []
             for i, name, user, point in turn:
-                if refusal := self._refusal(name, user, point):
+                latest = self._tracks.get(name) or (self._days.get(user) if self._is_day(name, user, point) else None)
+                if latest and (refusal := self._refusal(latest, point)):
                     results[i]["status"] = refusal
                     continue
-                if ended := self._ended_by(name, user, point):
+                if ended := self._ended_by(name, latest, point):
                     closed.append((i, self._close(ended)))
                 if not (track := self._tracks.get(name)):
-                    track = self._open(name, user, point, is_utc)
+                    track = self._open(name, user, point)
                 self._tracks.move_to_end(name)
                 track.points.append(point)
                 moved.append((results[i], track))
@@ -174,32 +190,36 @@ class Monitor:
         return closed
 
     def _is_day(self, name: str, user: str | None, point: Point) -> bool:
-        return self._is_routine and point[0] == point[0] and name == day_id(user, self._day_of(point))
+        return self._is_routine and not math.isnan(point.time_s) and name == day_id(user, self._day_of(point))
 
-    def _refusal(self, name: str, user: str | None, point: Point) -> str | None:
-        track = self._tracks.get(name)
-        if not track and self._is_day(name, user, point):
-            track = self._days.get(user)
-        if not track:
-            return None
+    def _refusal(self, track: Track, point: Point) -> str | None:
+        """`track` is the point's own, or its user's open day."""
         last = track.points[-1]
-        if (point[0] == point[0]) != (last[0] == last[0]):
-            return "invalid"  # a trajectory has times throughout, or none
-        if point[0] == last[0] and (not self._is_routine or repr(point) == repr(last)):
+        if math.isnan(point.time_s) != math.isnan(last.time_s) or point.is_instant != last.is_instant:
+            return "invalid"  # a trajectory has times, and zones, throughout or not at all
+        if point.time_s == last.time_s and (not self._is_routine or repr(point) == repr(last)):
             return "repeated"
-        return "late" if point[0] < last[0] else None
+        is_far_late = last.time_s - point.time_s > self._usual_idle_s and not (
+            len(track.points) > 1 and point.time_s <= track.points[-2].time_s
+        )
+        track.far_late = track.far_late + 1 if is_far_late else 0
+        return "late" if point.time_s < last.time_s and track.far_late < _FAR_LATE_POINTS else None
 
-    def _ended_by(self, name: str, user: str | None, point: Point) -> Track | None:
-        if track := self._tracks.get(name):
-            # A log without trip ids is cut at silences, as the training data was.
-            is_cut = name == (user or NO_ID) and point[0] - track.points[-1][0] > (self._cut.max_gap_s or self._idle_s)
-            return track if is_cut or len(track.points) >= self._max_points else None
-        if self._is_day(name, user, point) and user in self._days:
-            return self._days[user]
-        return next(iter(self._tracks.values())) if len(self._tracks) >= self._max_live else None
+    def _ended_by(self, name: str, track: Track | None, point: Point) -> Track | None:
+        """The track that must close before this point is taken."""
+        if not track:
+            return next(iter(self._tracks.values())) if len(self._tracks) >= self._max_live else None
+        if track.trajectory_id != name or track.far_late or len(track.points) >= self._max_points:
+            return track
+        # A log is cut as the training data was: where a column changes, and at silences if it has no trip ids.
+        last = track.points[-1]
+        if self._cut.split_by and point.labels[-1] != last.labels[-1]:
+            return track
+        is_log = name == (track.user_id or NO_ID)
+        return track if is_log and point.time_s - last.time_s > (self._cut.max_gap_s or self._idle_s) else None
 
-    def _open(self, name: str, user: str | None, point: Point, is_utc: bool) -> Track:
-        track = self._tracks[name] = Track(name, user, self._stepper.open(), is_utc)
+    def _open(self, name: str, user: str | None, point: Point) -> Track:
+        track = self._tracks[name] = Track(name, user, self._stepper.open())
         if self._is_day(name, user, point):
             self._days[user] = track
         return track
@@ -233,26 +253,20 @@ class Monitor:
                 track.tail = recent[k][-TAIL:]
 
     def _idle_by_feed(self, arrivals: list[Arrival]) -> list[Track]:
-        """The feed's time is taken from several points and trajectories, so one wrong clock closes nothing."""
-        self._recent.extend((point[0], name) for _, name, _, point in arrivals[-_CLOCK_POINTS:] if point[0] == point[0])
-        if len(self._recent) < _CLOCK_POINTS:
-            return []
-        times, names = zip(*self._recent, strict=True)
-        now_s = min(times)
-        if abs(now_s - self._swept_s) < self._idle_s / 16 or max(times) - now_s > self._idle_s or len(set(names)) < 2:
-            return []
-        self._swept_s = now_s
-        return self._close_idle(now_s)
+        self._clock.see((point.time_s, name) for _, name, _, point in arrivals[-clock.POINTS :])
+        now_s = self._clock.sweep_time()
+        return [] if now_s is None else self._close_idle(now_s, self._clock.heard_lately())
 
-    def _close_idle(self, now_s: float) -> list[Track]:
-        idle = [track for track in self._tracks.values() if now_s - track.points[-1][0] > self._idle_s]
-        return [self._close(track) for track in idle]
+    def _close_idle(self, now_s: float, spared: Container[str] = ()) -> list[Track]:
+        idle = [track for track in self._tracks.values() if now_s - track.points[-1].time_s > self._idle_s]
+        return [self._close(track) for track in idle if track.trajectory_id not in spared]
 
     def _final_results(self, tracks: list[Track]) -> list[dict[str, Any]]:
         results = []
-        for _, group in groupby(tracks, key=lambda track: track.start_is_utc):
+        for _, group in groupby(tracks, key=lambda track: track.points[0].is_instant):
             some = list(group)
             points = as_trajectories(some, [track.points for track in some], self._labels, self._cut)
+            points = clean(points, None, self._cut)  # for the order of visits that share a time
             results += [
                 r for part in score_parts(self._detector, points, self._alert_rate, True) for r in part.to_dicts()
             ]

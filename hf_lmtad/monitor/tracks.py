@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,8 +13,16 @@ from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.corpus.trips import with_trip_starts
 from hf_lmtad.reading.values import objects
 
-Point = tuple[Any, ...]  # time_s, utc_offset_s, x, y, then the model's labels
 TAIL = 2  # a step's tokens depend on its point and at most this many before
+
+
+class Point(NamedTuple):
+    time_s: float
+    utc_offset_s: float
+    x: float
+    y: float
+    is_instant: bool
+    labels: Sequence[str | None]
 
 
 @dataclass(slots=True, eq=False)
@@ -22,16 +30,16 @@ class Track:
     trajectory_id: str
     user_id: str | None
     row: int  # in the stepper's arrays
-    start_is_utc: bool
     points: list[Point] = field(default_factory=list)
     tail: list[Point] = field(default_factory=list)  # the last points that thinning kept
+    far_late: int = 0  # points in a row that came long before the last one
 
 
 def as_trajectories(
     tracks: Sequence[Track], points: Sequence[Sequence[Point]], labels: Sequence[str], cut: Cut
 ) -> Trajectories:
     """The tracks, made of these points."""
-    time_s, offset_s, x, y, *texts = zip(*chain.from_iterable(points), strict=True)
+    time_s, offset_s, x, y, is_instant, texts = zip(*chain.from_iterable(points), strict=True)
     offsets = offsets_of(np.fromiter(map(len, points), np.int64, len(points)))
     trajectories = Trajectories(
         trajectory_id=objects([track.trajectory_id for track in tracks]),
@@ -44,9 +52,9 @@ def as_trajectories(
         utc_offset_s=np.array(offset_s),
         duration_s=np.full(len(x), np.nan),
         row=np.arange(len(x)) - offsets[:-1].repeat(offsets[1:] - offsets[:-1]),
-        labels=dict(zip(labels, map(objects, texts), strict=True)),
+        labels=dict(zip(labels, map(objects, zip(*texts, strict=True)), strict=True)),
         geographic=cut.geographic,
-        start_is_utc=tracks[0].start_is_utc,
+        start_is_utc=is_instant[0],
     )
     firsts = np.array([track.points[0][:2] for track in tracks]).T
     starts = replace(trajectories, offsets=np.arange(len(tracks) + 1), time_s=firsts[0], utc_offset_s=firsts[1])

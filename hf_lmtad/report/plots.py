@@ -15,7 +15,6 @@ from hf_lmtad.report.page import write_page
 from hf_lmtad.report.steps import steps_figure
 from hf_lmtad.report.style import Spec, plain
 from hf_lmtad.report.track import Track
-from hf_lmtad.scoring.explanations import step_table
 
 if TYPE_CHECKING:
     from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
@@ -124,10 +123,8 @@ def _scored(
     scores = detect.score(corpus, alert_rate=alert_rate)
 
     def explain(rows: np.ndarray) -> pd.DataFrame:
-        return step_table(detector.observe(to_trajectories(corpus, rows), explain=True), detector.tokenizer.vocabulary)
+        return detector.explain(to_trajectories(corpus, rows))
 
-    calibration = detector.calibration
-    threshold = detect.threshold if alert_rate is None else calibration.score_threshold(alert_rate)
-    # The paper's thresholds, on perplexity, decide unless the call or the pipeline names an alert rate.
-    by_user = calibration.user_score_thresholds() if threshold == calibration.score_threshold() else {}
-    return Figures(corpus, scores, threshold, explain, basemap, by_user)
+    calibration, rate = detector.calibration, alert_rate or detect.chosen_rate
+    by_user = calibration.user_score_thresholds(rate)
+    return Figures(corpus, scores, calibration.score_threshold(rate), explain, basemap, by_user)

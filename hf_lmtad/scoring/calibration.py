@@ -35,6 +35,11 @@ class Calibration:
         described = [(c.weight, c.head_start, c.reach, c.is_scaled) for c in self.channels]
         self._weight, self._head_start, self._reach, self._is_scaled = np.array(described, float).T
 
+    @property
+    def deciding_rate(self) -> float | None:
+        """The alert rate, unless the paper's rule gives the flags."""
+        return self.alert_rate if self.threshold is None else None
+
     def oddness(self, values: np.ndarray) -> np.ndarray:
         """(rows, channels) statistics -> roughly the log of how rare each is; -inf for NaN."""
         nats = (values - self.scales[0]) / self.scales[1]
@@ -71,8 +76,9 @@ class Calibration:
         allowed = int((alert_rate or self.alert_rate) * (len(self.scores) + 1) + 1e-9)
         return float(self.scores[-allowed] + _TIE) if allowed else None
 
-    def user_score_thresholds(self) -> dict[str, float]:
-        return {user: float(np.log(perplexity)) for user, perplexity in self.user_thresholds.items()}
+    def user_score_thresholds(self, alert_rate: float | None = None) -> dict[str, float]:
+        thresholds = self.user_thresholds if alert_rate is None else {}
+        return {user: float(np.log(perplexity)) for user, perplexity in thresholds.items()}
 
     def to_dict(self) -> dict[str, Any]:
         values = {f.name: getattr(self, f.name) for f in fields(self)} | {"channels": [c.name for c in self.channels]}

@@ -1,14 +1,16 @@
-"""From trajectories to results. Batches and the live monitor both go through `evidence` and `verdicts`."""
+"""From trajectories to results. Batches and the live monitor both go through `measure` and `verdicts`."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from transformers import GPT2LMHeadModel
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.model.engine import Engine, Predictions
 from hf_lmtad.scoring import statistics
 from hf_lmtad.scoring.calibration import Calibration
+from hf_lmtad.scoring.explanations import step_table
 from hf_lmtad.scoring.paper import PaperRules
 from hf_lmtad.scoring.results import Results, Verdicts
 from hf_lmtad.scoring.routes import RouteRules
@@ -65,6 +67,9 @@ class Detector:
         steps = self.tokenizer.steps(points, finished)
         offsets = np.append(steps.offsets, steps.offsets[1:] + steps.offsets[-1]) if self._users else steps.offsets
         return self.observed(points, steps, self.engine.predict(*self.views_of(steps), offsets, explain))
+
+    def explain(self, points: Trajectories) -> pd.DataFrame:
+        return step_table(self.observe(points, explain=True), self.tokenizer.vocabulary)
 
     def new_state(self, trajectories: int) -> np.ndarray:
         return statistics.new_state(trajectories, self.running_channels, len(self._kinds))

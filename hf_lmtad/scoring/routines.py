@@ -29,7 +29,8 @@ class RoutineRules:
         self._visit = predict.index("visit") if "visit" in predict and predict[0] == "place" else None
         # A visit token repeats the place, and the venue largely implies the rest.
         self._what = [head for head, name in enumerate(predict) if head and name not in _WHERE and head != self._visit]
-        self._compares = len(self._vocabulary.columns["user"].ids) > 1
+        self._users, self._user_at = self._vocabulary.columns["user"], list(self._vocabulary.columns).index("user")
+        self._compares = len(self._users.ids) > 1
 
     def evidence(self, seen: Observed) -> list[np.ndarray]:
         surprisal = seen.predictions.surprisal
@@ -40,7 +41,9 @@ class RoutineRules:
         venue = np.zeros(len(nats)) if self._where is None else nats[:, self._where] - place
         ratio = np.nansum(surprisal - seen.as_anyone, 1) * min(1, _MOST_FIELDS / nats.shape[1])
         ratio = ratio if self._compares else np.full(len(nats), -10.0)
-        return [unexpected, np.where(seen.steps.point >= 0, venue - _USUAL_CHOICE_NATS, 0), ratio]
+        # A stranger has no known favourites, so every venue of theirs would surprise.
+        is_stranger = self._compares & (seen.steps.inputs[:, self._user_at] == self._users.unknown)
+        return [unexpected, np.where((seen.steps.point >= 0) & ~is_stranger, venue - _USUAL_CHOICE_NATS, 0), ratio]
 
     def of_whole(self, seen: Observed) -> list[np.ndarray]:
         day, habit = self._habits.broken(seen.points, seen.steps)

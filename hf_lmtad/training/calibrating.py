@@ -14,7 +14,7 @@ from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoin
 from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
-from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.files import require_replaceable, staged, staged_folder
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
@@ -24,6 +24,8 @@ from hf_lmtad.scoring.paper import fit_thresholds
 from hf_lmtad.training.splits import MOST_HELD_OUT
 
 logger = logging.getLogger(__name__)
+
+USUAL_ALERT_RATE = 0.01
 
 
 def _measure(detector: Detector, points: Trajectories) -> list[list[np.ndarray]]:
@@ -40,8 +42,11 @@ def _measure(detector: Detector, points: Trajectories) -> list[list[np.ndarray]]
     return list(in_parallel(measure, parts_of(points.lengths)))
 
 
-def calibrate_on(unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float) -> tuple[Calibration, float]:
+def calibrate_on(
+    unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float | None
+) -> tuple[Calibration, float]:
     """Pool what each detector makes of trajectories that it never saw. Also gives their median perplexity."""
+    alert_rate = alert_rate or USUAL_ALERT_RATE
     parts = [part for detector, points in unseen for part in _measure(detector, points)]
     values, running, lengths, perplexity, _ = map(np.concatenate, zip(*parts, strict=True))
     if not len(values):
@@ -80,20 +85,21 @@ def calibrate(
         raise InputError("give --out, the folder to save the recalibrated model in")
     if out is not None:
         require_replaceable(out, overwrite, FILES)
-    rate = checked_rate(earlier.alert_rate if alert_rate is None else alert_rate)
+    rate = earlier.deciding_rate if alert_rate is None else checked_rate(alert_rate)
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     points = to_trajectories(corpus, np.sort(np.random.default_rng(0).permutation(len(corpus))[:MOST_HELD_OUT]))
     detector.calibration, perplexity = calibrate_on([(detector, points)], rate)
     if detector.calibration.score_threshold() is None:
+        rate = detector.calibration.alert_rate
         raise InputError(
             f"an alert rate of {rate:g} needs {1 / rate - 1:.0f} scorable trajectories; nothing was changed"
         )
-    if detector.tokenizer.scheme.recipe == "paper":
+    if rate is None:
         use_paper_thresholds(detector, points, earlier.user_thresholds)
     detector.calibration.is_demo = earlier.is_demo
     seal(detector, summary_of(detector) | {"held_out_perplexity": perplexity, "cross_fitted": False})
     if out is not None:
-        with staged(out) as draft:
+        with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(detector, draft)
         return Path(out)
     # Only these two change, and whatever else the user keeps in the folder stays.

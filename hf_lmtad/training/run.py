@@ -18,7 +18,7 @@ from hf_lmtad.checkpoint.loading import load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
-from hf_lmtad.files import require_replaceable, staged
+from hf_lmtad.files import require_replaceable, staged_folder
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
@@ -58,14 +58,13 @@ def train(
         require_repo_id(push_to)
     earlier = None if continue_from is None else load_detector(continue_from)
     corpus = load_corpus(data, like=earlier.tokenizer.cut if earlier else None, **load_options)
-    if earlier and options.get("alert_rate") is None:
-        settings = replace(settings, alert_rate=earlier.calibration.alert_rate)
+    if earlier and settings.alert_rate is None:
+        settings = replace(settings, alert_rate=earlier.calibration.deciding_rate)
     with workspace(out) as folder:
         detector = fit_folds(corpus, settings, folder, earlier, cross_fit=False)[0].detector
         if processes().is_main_process:
-            with staged(out) as draft:
+            with staged_folder(out, overwrite, FILES) as draft:
                 write_checkpoint(detector, draft)
-                require_replaceable(out, overwrite, FILES)  # it may have been filled meanwhile
     if push_to and processes().is_main_process:
         try:
             logger.info("Uploaded: %s", push(detector, push_to))
@@ -122,7 +121,7 @@ def fit_folds(
     calibration, perplexity = calibrate_on(unseen, settings.alert_rate)
     for fold in folds:
         fold.detector.calibration = calibration
-    if kept.tokenizer.scheme.recipe == "paper":
+    if kept.tokenizer.scheme.recipe == "paper" and settings.alert_rate is None:
         use_paper_thresholds(kept, training, earlier.calibration.user_thresholds if earlier else {})
     before = summary_of(earlier) if earlier else {"trajectories": 0, "points": 0}
     sizes = {"trajectories": before["trajectories"] + len(training), "points": before["points"] + len(training.x)}

@@ -7,6 +7,7 @@ from typing import Any
 from hf_lmtad.errors import InputError
 from hf_lmtad.model.network import SIZES
 from hf_lmtad.reading.columns import LABELS
+from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.tokenization.fields import is_built_in
 from hf_lmtad.tokenization.scheme import SCALES
 
@@ -20,7 +21,7 @@ class Settings:
     seed: int = 0
     minutes: float | None = None
     steps: int | None = None
-    alert_rate: float = 0.01
+    alert_rate: float | None = None  # then 1%, or with the paper recipe its own threshold
     predict: Sequence[str] = ()
     context: Sequence[str] = ()
     scales: Mapping[str, float] = field(default_factory=dict)
@@ -64,5 +65,5 @@ def _check(settings: Settings) -> None:
             raise InputError(f"{name} must be above 0")
     if not 0 <= settings.seed < 2**32:
         raise InputError("the seed must be a whole number from 0 to 4294967295")
-    if not 0 < settings.alert_rate < 1:
-        raise InputError("alert_rate must lie between 0 and 1, such as 0.01")
+    if settings.alert_rate is not None:
+        checked_rate(settings.alert_rate)

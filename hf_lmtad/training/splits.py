@@ -65,9 +65,10 @@ def _dealt(usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def _held_out_days(rows: pd.DataFrame, share: float, rng: np.random.Generator) -> np.ndarray:
-    """Random days, but never all of a user's."""
+    """Random days. Each user keeps one to be known by, unless most have only one, as in a travel survey."""
     draw = pd.Series(rng.random(len(rows)))
-    return ((draw < share) & (draw < draw.groupby(rows["user_id"], dropna=False).transform("max"))).to_numpy()
+    spare = draw < draw.groupby(rows["user_id"], dropna=False).transform("max")
+    return ((draw < share) & (spare | (spare.mean() < 0.5))).to_numpy()
 
 
 def _folds_of_days(rows: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
