@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,14 @@ def scan(
         fold_of = np.empty(len(corpus), int)
         for number, fold in enumerate(folds):
             fold_of[fold.split.unseen] = number
+        # Each trajectory's own score is among the held-out ones, and must not count against it. Leaving out the
+        # highest instead gives every one of them the same p-value as leaving out its own.
+        kept, calibration = folds[0].detector, folds[0].detector.calibration
+        judging = replace(calibration, scores=calibration.scores[:-1])
+        for fold in folds:
+            fold.detector.calibration = judging
         table = _cross_scores(corpus, folds, fold_of, settings.progress)
-        scores, kept = to_frame(table), folds[0].detector
+        scores, kept.calibration = to_frame(table), calibration
 
         def explain(rows: np.ndarray) -> pd.DataFrame:
             shares = [to_trajectories(corpus, rows[fold_of[rows] == number]) for number in range(len(folds))]
@@ -49,7 +56,7 @@ def scan(
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
             note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"
-            threshold, by_user = kept.calibration.score_threshold(), kept.calibration.user_score_thresholds()
+            threshold, by_user = judging.score_threshold(), judging.user_score_thresholds()
             write_page(draft / "report.html", corpus, scores, threshold, explain, [note], basemap, by_user)
     return scores
 

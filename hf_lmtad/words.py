@@ -14,5 +14,14 @@ def span_of_time(seconds: float) -> str:
     return f"{seconds:.3g} s"
 
 
+def clock(seconds: float) -> str:
+    return "{:02d}:{:02d}".format(*divmod(round(seconds / 60), 60))
+
+
+def speed(metres_per_s: float) -> str:
+    km_per_h = 3.6 * metres_per_s
+    return f"{km_per_h:,.0f} km/h" if km_per_h >= 10 else f"{km_per_h:.2g} km/h"
+
+
 def compass(turns: float) -> str:
     return _BEARINGS[round(turns * 8) % 8]

@@ -92,6 +92,8 @@ def test_scan_judges_each_trip_by_a_model_that_never_saw_it(trips, tmp_path, mon
     scores = pd.read_parquet(tmp_path / "found" / "scores.parquet").set_index("trajectory_id")
     assert scores["score"].to_dict() == dict(judged)
     assert set(scores.index) == set(pd.read_csv(trips)["trajectory_id"])
+    assert 100 < len(scores) < 199  # so the highest is flagged only if it is not compared with itself
+    assert scores["is_anomaly"].sum() == 1
     assert scores["score"].idxmax() in capsys.readouterr().out
     assert scores["score"].idxmax() in (tmp_path / "found" / "report.html").read_text()
     assert pipeline("trajectory-anomaly", model=str(tmp_path / "found" / "model")).score(trips)["score"].notna().all()

@@ -357,3 +357,21 @@ def test_a_later_file_with_nothing_usable_is_an_empty_corpus(frame):
 def test_bad_options(options):
     with pytest.raises(InputError):
         load_corpus(log((5, 400, 0)), **options)
+
+
+@pytest.mark.parametrize(("interval", "lengths"), [("2h", {12}), ("12h", {14})])
+def test_a_collars_endless_log_is_cut_into_days_or_weeks(interval, lengths):
+    time = pd.date_range("2024-01-01", "2024-12-30", freq=interval, inclusive="left")
+    walk = np.random.default_rng(0).normal(0, 0.004, (2, len(time))).cumsum(1)
+    log = pd.DataFrame({"animal": "roe", "time": time, "lat": 46 + walk[0], "lon": 11 + walk[1]})
+    corpus = load_corpus(log)
+    assert set(corpus["n_points"]) == lengths
+    assert load_corpus(log[: 2 * min(lengths)], like=cut_of(corpus))["n_points"] == 2 * list(lengths)
+    assert len(load_corpus(log, period="never")) == 1
+
+
+def test_reused_trip_ids_are_pointed_out(city):
+    daily = city[:3000].assign(trajectory_id=pd.factorize(city[:3000]["trajectory_id"])[0] % 5, user_id="cab")
+    daily["time"] += pd.to_timedelta(pd.factorize(city[:3000]["trajectory_id"])[0], "D")
+    assert any("if ids are reused" in line for line in notes_of(load_corpus(daily)))
+    assert not any("if ids are reused" in line for line in notes_of(load_corpus(city)))

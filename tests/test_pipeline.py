@@ -217,6 +217,13 @@ def test_skipping_work_is_explained_and_becomes_an_episode(detect_days, town):
     assert episode.change.startswith("Workplace: 0.")
 
 
+def test_a_place_without_a_token_is_named(detect_days, town):
+    (day,) = records(town, "day", 1)
+    day["place"][1] = "Server room"
+    assert "Server room (rare or new)" in detect_days(day, alert_rate=0.2)["reason"]
+    assert "Server room (rare or new)" in set(detect_days.explain(day)["seen"])
+
+
 def test_explanations_add_up_to_the_surprisal(detect_days, town):
     (day,) = records(town, "day", 1)
     steps = detect_days.explain(day)

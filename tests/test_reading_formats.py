@@ -285,5 +285,5 @@ def test_the_1904_date_system_is_refused(tmp_path):
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
     (tmp_path / "a.gpx").write_text("<gpx/>")
     monkeypatch.setitem(sys.modules, "pyogrio", None)
-    with pytest.raises(InputError, match=r"hf_lmtad\[gis\]"):
+    with pytest.raises(InputError, match="gis extra: pip install pyogrio"):
         load_corpus(tmp_path / "a.gpx")

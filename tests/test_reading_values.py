@@ -35,6 +35,9 @@ def read(frame, **options):
         [str(int(s) * 10**9) for s in SECONDS],
         [round(s / 86400 + 25569, 6) for s in SECONDS],
         [int(m.strftime("%Y%m%d%H%M%S")) for m in MOMENTS],
+        [int(m.strftime("%y%m%d%H%M%S")) for m in MOMENTS],
+        list(MOMENTS.tz_convert("Europe/Rome").strftime("%a %b %d %Y %H:%M:%S GMT%z (Central European Summer Time)")),
+        list(MOMENTS.tz_convert("America/Lima").strftime("%d %b %Y %H:%M:%S UTC%z")),
         list(MOMENTS),
         list(MOMENTS.tz_convert("Asia/Kolkata").to_pydatetime()),
         list(MOMENTS.tz_localize(None).to_numpy()),
@@ -61,6 +64,33 @@ def test_forms_of_time(times):
     assert from_records([record], Cut()).time_s.tolist() == SECONDS
     assert from_records([record] * 30, cut_of(corpus)).time_s.tolist() == SECONDS * 30
     assert parse_points({"lat": 41, "lon": 8, "time": times[2]}, cut_of(corpus)).time_s.tolist() == SECONDS[2:]
+
+
+def test_a_time_in_a_column_for_each_part():
+    parts = {name.title(): getattr(MOMENTS, name) for name in ("year", "month", "day", "hour", "minute", "second")}
+    frame = pd.DataFrame({"trajectory_id": "a", "lat": [41.1, 41.2, 41.3], "lon": 8} | parts)
+    assert to_trajectories(load_corpus(frame[::-1])).time_s.tolist() == SECONDS
+
+
+def test_a_two_digit_year_between_dashes_needs_the_order():
+    frame = trip(time=list(MOMENTS.strftime("%y-%m-%d %H:%M:%S")))
+    with pytest.raises(InputError, match="year-first"):
+        load_corpus(frame)
+    assert to_trajectories(load_corpus(frame, date_order="year-first")).time_s.tolist() == SECONDS
+
+
+def test_hemispheres_in_their_own_columns():
+    frame = pd.DataFrame({"lat": [0.2, 0.1, 0.3], "N/S": ["N", "S", "s"], "lon": 78.5, "E/W": "W"})
+    (track,) = load_corpus(frame)
+    assert (track["lat"], track["lon"]) == ([0.2, -0.1, -0.3], [-78.5] * 3)
+
+
+def test_an_id_under_an_unknown_name_is_asked_about(town):
+    visits = town[["user_id", "time", "place"]].rename(columns={"user_id": "Who"})
+    with pytest.raises(InputError, match="--column user_id=Who"):
+        load_corpus(visits)
+    assert set(load_corpus(visits, columns={"user_id": None})["user_id"]) == {None}
+    assert any("one of 'Who'" in line for line in notes_of(load_corpus(visits[visits["Who"] == "person-01"])))
 
 
 def test_times_written_as_digits_without_seconds():

@@ -125,7 +125,7 @@ def test_days_with_places_only_and_an_empty_day(visit, detect_days, town, tmp_pa
     page = visit(write_report(detect_days, visits, tmp_path / "report.html"))
     page.locator("tbody tr", has_text="2024-01-09").click()
     assert "0 visits" in page.inner_text("#about")
-    assert "the end" in page.text_content("#steps")
+    assert "the day's end" in page.text_content("#steps")
     assert page.is_visible("#timeline") and not page.is_visible("#map")
     assert "no positions" in page.inner_text("#notes")
 

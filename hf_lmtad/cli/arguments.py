@@ -131,12 +131,13 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--feature", dest="features", action="append", metavar="NAME", help="a further categorical column to keep")
     add("--timezone", metavar="ZONE", help="such as Europe/Lisbon")
     add("--crs", help="of projected coordinates, such as EPSG:32629, or metres")
-    add("--date-order", metavar="ORDER", help="day-first or month-first")
+    add("--date-order", metavar="ORDER", help="day-first, month-first or year-first")
     add("--day-start-hour", type=float, metavar="HOUR")
     add("--split-by", metavar="COLUMN", help="start a new trip where this column changes")
     add("--max-gap", metavar="DURATION", help="start a new trip after this silence, such as 30min, or never")
     add("--stop-duration", metavar="DURATION", help="a stop this long ends a trip, or makes a staypoint")
     add("--stop-radius-m", type=float, metavar="M")
+    add("--period", metavar="DURATION", help="start a new trip every 1d, 7d, ... of the local clock, or never")
 
 
 class _Pairs(argparse.Action):

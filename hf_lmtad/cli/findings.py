@@ -5,21 +5,24 @@ import pandas as pd
 from hf_lmtad.scoring.episodes import summarise_episodes
 
 _MOST_OF_A_KIND = 3  # or one common fault, such as lost fixes, would fill the list
+_FEWEST_SHOWN = 3
 
 
 def print_findings(scores: pd.DataFrame, count: int = 10) -> None:
     if scores["is_anomaly"].isna().all():
-        print(f"{len(scores):,} trajectories are too few for flags. The most unusual:")
+        print("Nothing is flagged, as there is too little data for this alert rate. The most unusual:")
     else:
         print(
             f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories. The most unusual, kind by kind:"
         )
     top = _varied(scores.dropna(subset="score"), count).fillna({"reason": "(not flagged)"})
     width = top["trajectory_id"].str.len().max()
-    for name, score, reason in zip(top["trajectory_id"], top["score"], top["reason"], strict=True):
-        _print(f"{score:6.1f}  {name:{width}}  {reason}")
-    if not top["is_anomaly"].all():
-        print("A higher --alert-rate, such as 0.05, flags and explains more.")
+    for row in top.itertuples():
+        date = "" if pd.isna(row.start_time) else f"{row.start_time:%Y-%m-%d}"
+        when = "" if date in row.trajectory_id else f"{date}  "
+        _print(f"{row.score:6.1f}  {row.trajectory_id:{width}}  {when}{row.reason}")
+    if top["is_anomaly"].sum() < count:
+        print(f"A higher --alert-rate, such as {max(0.05, min(0.5, 3 / len(scores))):.1g}, flags and explains more.")
     if "in_episode" in scores and len(episodes := summarise_episodes(scores)):
         print(f"\nLasting changes: {len(episodes):,}. The clearest:")
         for row in episodes.head(count).itertuples():
@@ -32,7 +35,8 @@ def _varied(scores: pd.DataFrame, count: int) -> pd.DataFrame:
     found = ranked[ranked["reason"].notna()]
     kind = found["spans"].map(lambda spans: spans[0]["kind"])
     first = found.index[kind.groupby(kind).cumcount() < _MOST_OF_A_KIND]
-    return ranked.loc[first.append(ranked.index.difference(first))[:count].sort_values()]
+    shown = min(count, max(len(found), _FEWEST_SHOWN))
+    return ranked.loc[first.append(ranked.index.difference(first))[:shown].sort_values()]
 
 
 def _print(line: str) -> None:

@@ -56,17 +56,18 @@ def score_to_file(
     tables = with_progress(score_corpus(detector, corpus, alert_rate, finished), len(corpus), progress)
     write_scores(tally.watch(tables), corpus, out, per_point=per_point)
     limited = "".join(f"; {status}: {count:,}" for status, count in tally.statuses.items() if status != "ok")
-    logger.info("Flagged %s of %s trajectories%s", f"{tally.flagged:,}", f"{len(corpus):,}", limited)
+    logger.info(f"Scored {tally.scored:,} of {len(corpus):,} trajectories and flagged {tally.flagged:,}{limited}")
     if episodes:
         write_csv(summarise_episodes(to_frame(pa.concat_tables(tally.in_episodes))), episodes)
 
 
 class _Tally:
     def __init__(self) -> None:
-        self.flagged, self.statuses, self.in_episodes = 0, Counter[str](), list[pa.Table]()
+        self.scored, self.flagged, self.statuses, self.in_episodes = 0, 0, Counter[str](), list[pa.Table]()
 
     def watch(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         for table in tables:
+            self.scored += pc.count(table["score"]).as_py()
             self.flagged += pc.sum(table["is_anomaly"], min_count=0).as_py()
             self.statuses.update({row["values"]: row["counts"] for row in table["status"].value_counts().to_pylist()})
             if "in_episode" in table.column_names:

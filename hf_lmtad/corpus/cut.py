@@ -7,7 +7,7 @@ from typing import Any
 from hf_lmtad.errors import InputError
 
 VERSION = 1
-SPLIT_RULES = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m")
+SPLIT_RULES = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m", "period_s")
 _COMPARED_RULES = [rule for rule in SPLIT_RULES if rule != "max_still_gap_s"]  # it is no option of its own
 
 
@@ -38,6 +38,11 @@ class Cut:
     max_still_gap_s: float | None = None  # the longest silence that does not split a track which stays in one place
     stop_duration_s: float | None = None
     stop_radius_m: float | None = None
+    period_s: float | None = None  # a trip ends with each such span of the local clock, such as a day
+
+    def period_of(self, local_s: Any) -> Any:
+        """Weeks begin on Monday, four days into 1970."""
+        return (local_s - self.day_start_hour * 3600 - 4 * 86_400) // self.period_s
 
     def to_dict(self) -> dict[str, Any]:
         plain = {"columns": dict(self.columns), "features": list(self.features), "centre": list(self.centre or ())}

@@ -13,8 +13,10 @@ from hf_lmtad.corpus.cut import SPLIT_RULES, Cut, mixed_units
 from hf_lmtad.corpus.options import Options
 from hf_lmtad.corpus.positions import METRES, in_space, locate, projection, require_degrees, unproject
 from hf_lmtad.corpus.trajectories import Trajectories
+from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import VISIT_LABELS, has_position, spelling
+from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.reader import Batch, Reader
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
@@ -23,6 +25,7 @@ MINUTE_S, HOUR_S = 60.0, 3600.0
 # Fitted limits are rounded to these, so that two files from one source are cut alike.
 _ROUND_S = np.array([600, 900, 1800, 3600, 7200, 6 * HOUR_S, 12 * HOUR_S, DAY_S, 3 * DAY_S, 7 * DAY_S, 30 * DAY_S])
 _SPARSE_S = 10 * MINUTE_S
+_PERIODS_S, _FIXES_A_PERIOD, _ENDLESS_PERIODS = (DAY_S, 7 * DAY_S, 28 * DAY_S), 6, 14
 _ANTARCTIC_LAT = -60
 _VESSEL = re.compile("mmsi|^imo$|vessel|^ship")
 
@@ -170,8 +173,10 @@ def fit_rules(cut: Cut, tracks: Trajectories, reader: Reader, options: Options, 
     """Settle how tracks are split into trips, or how their staypoints are found."""
     no_rules: dict[str, Any] = dict.fromkeys(SPLIT_RULES)
     unsplit = replace(cut, **no_rules)
-    if cut.kind == "routine" and (options.split_by or (options.max_gap and not cut.staypoints)):
-        raise InputError("visits are cut into days, not by --split-by or --max-gap; for trips pass --kind route")
+    if cut.kind == "routine" and (options.split_by or options.period or (options.max_gap and not cut.staypoints)):
+        raise InputError(
+            "visits are cut into days, not by --split-by, --period or --max-gap; for trips pass --kind route"
+        )
     if cut.kind == "routine" and not cut.staypoints:
         return unsplit
     usual = _usual_rules(unsplit, tracks, reader)
@@ -199,7 +204,29 @@ def fit_rules(cut: Cut, tracks: Trajectories, reader: Reader, options: Options, 
     cut = replace(cut, split_by=options.split_by or cut.split_by)
     if cut.split_by and cut.split_by not in tracks.labels:
         raise InputError(f"the model's trips were split by the column {cut.split_by!r}; add it, or a trajectory_id")
+    if options.period:
+        return replace(cut, period_s=options.period if options.period < math.inf else None)
+    if cut.kind == "route" and not cut.own_ids and not (like or options.max_gap or options.split_by):
+        return replace(cut, period_s=_period_s(cut, tracks))
     return cut
+
+
+def _period_s(cut: Cut, tracks: Trajectories) -> float | None:
+    """A collar's log has no gaps or stops to end a trip. Then a day, or a week of sparser fixes, stands for one."""
+    steps_s, trips = intervals_s(tracks), cut_trips(tracks.where(~np.isnan(tracks.x + tracks.time_s)), cut)
+    if not len(steps_s) or not len(trips):
+        return None
+    period_s = next((p for p in _PERIODS_S if p >= _FIXES_A_PERIOD * np.median(steps_s)), None)
+    lasting_s = trips.time_s[trips.offsets[1:] - 1] - trips.time_s[trips.offsets[:-1]]
+    return period_s if period_s and np.median(lasting_s[trips.owner]) > _ENDLESS_PERIODS * period_s else None
+
+
+def note_reused_ids(trips: Trajectories, notes: Notes) -> None:
+    """Trip numbers that start afresh each day would glue trips together."""
+    if len(steps_s := intervals_s(trips)):
+        is_long = np.diff(trips.time_s) > max(12 * HOUR_S, 100 * np.median(steps_s))
+        cause = "Silences of over 12 h within one trip id; if ids are reused, pass --max-gap"
+        notes.count(cause, trips.row[1:][is_long & (np.diff(trips.owner) == 0)])
 
 
 def describe(cut: Cut) -> str:
@@ -212,4 +239,5 @@ def describe(cut: Cut) -> str:
     rules = [f"where {cut.split_by} changes"] if cut.split_by else []
     rules += [f"at gaps over {cut.max_gap_s / 60:g} min"] if cut.max_gap_s else []
     rules += [f"after stops of {stop}"] if cut.stop_duration_s else []
+    rules += [f"every {cut.period_s / HOUR_S:g} h of the local clock"] if cut.period_s else []
     return f"Routes: split {' and '.join(rules)}" if rules else "Routes: one for each id"

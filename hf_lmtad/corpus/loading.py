@@ -9,6 +9,7 @@ from typing import Any
 
 import datasets
 import numpy as np
+import pyarrow.compute as pc
 
 from hf_lmtad.corpus import fitting, storage
 from hf_lmtad.corpus.cleaning import SAME_TIME, clean
@@ -37,7 +38,7 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
 
     `data` is a file, folder, pattern, Hub dataset id, data frame or Dataset. `like` reads and cuts it as a model's
     data was (`detect.cut`). The options are kind, columns, features, timezone, crs, date_order, day_start_hour,
-    split_by, max_gap, stop_duration and stop_radius_m; docs/your-data.md describes them.
+    split_by, max_gap, stop_duration, stop_radius_m and period; docs/your-data.md describes them.
 
         corpus = load_corpus("cabs.csv", split_by="occupied", columns={"lat": "Breite", "lon": "Länge"})
     """
@@ -68,6 +69,10 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
         raise InputError(
             "many points share a time, so several tracks seem mixed; name the id with --column user_id=NAME"
         )
+    starts = table["start_time"].drop_null()
+    if len(starts):
+        first, last = (extreme.as_py() for extreme in pc.min_max(starts).values())
+        lines.append(f"Trajectories start from {first:%d %b %Y} to {last:%d %b %Y}")
     lines.append(f"Rows read: {reader.rows:,}; trajectories: {len(table):,}; points: {points:,}")
     for line in lines:
         logger.info(line)
@@ -77,8 +82,8 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
 def _require_as_asked(cut: Cut, options: Options, like: Cut | None) -> None:
     if like:
         cut.require_like(like)
-    held = {"max_gap": cut.max_gap_s, "stop_duration": cut.stop_duration_s}
-    for name in ("kind", "timezone", "day_start_hour", "split_by", "max_gap", "stop_duration", "stop_radius_m"):
+    held = {"max_gap": cut.max_gap_s, "stop_duration": cut.stop_duration_s, "period": cut.period_s}
+    for name in ("kind", "timezone", "day_start_hour", "split_by", "stop_radius_m", *held):
         asked = getattr(options, name)
         if asked is not None and (None if asked == np.inf else asked) != getattr(cut, name, held.get(name)):
             raise InputError(f"this corpus is already cut, with another {name}; pass that option with the points")
@@ -186,6 +191,8 @@ def _trajectories(
         cleaned = clean(timed, batch.get("hidden"), cut, notes)
         if cut.kind == "route":
             pieces = cut_trips(cleaned, cut)
+            if cut.own_ids:
+                fitting.note_reused_ids(pieces, notes)
         else:
             pieces = with_day_starts(to_visits(cleaned, cut), cut) if cut.own_ids else cut_days(cleaned, cut, notes)
         yield pieces, instants

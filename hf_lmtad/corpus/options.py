@@ -35,6 +35,7 @@ class Options:
     max_gap: float | None = None  # seconds
     stop_duration: float | None = None  # seconds
     stop_radius_m: float | None = None
+    period: float | None = None  # seconds
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -50,7 +51,7 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS)):
         if values.get(name, choices[0]) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
-    for name in values.keys() & {"max_gap", "stop_duration"}:
+    for name in values.keys() & {"max_gap", "stop_duration", "period"}:
         values[name] = seconds_of_option(name, values[name])
     for name in values.keys() & {"stop_radius_m", "day_start_hour"}:
         values[name] = to_number(values[name])

@@ -29,7 +29,7 @@ def with_trip_starts(trips: Trajectories) -> Trajectories:
 
 def cut_trips(tracks: Trajectories, cut: Cut) -> Trajectories:
     """Split tracks by the cut's rules. The pieces of track `a` are `a#1`, `a#2`, ..."""
-    if cut.split_by is None and cut.max_gap_s is None and cut.stop_duration_s is None:
+    if not (cut.split_by or cut.max_gap_s or cut.stop_duration_s or cut.period_s):
         return with_trip_starts(tracks)
     starts = np.diff(tracks.owner, prepend=-1) != 0
     if cut.split_by in tracks.labels:
@@ -42,6 +42,8 @@ def cut_trips(tracks: Trajectories, cut: Cut) -> Trajectories:
         mark_trips(starts, in_space(tracks.x, tracks.y, tracks.geographic), tracks.time_s, *map(float, limits))
     elif cut.max_gap_s:
         starts[1:] |= np.diff(tracks.time_s) > cut.max_gap_s
+    if cut.period_s:
+        starts[1:] |= np.diff(cut.period_of(tracks.time_s + tracks.utc_offset_s)) > 0
     firsts = np.flatnonzero(starts)
     # A trip that the data names keeps its row even with no points.
     empty = np.flatnonzero((tracks.lengths == 0) & cut.own_ids)

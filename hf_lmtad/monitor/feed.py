@@ -85,7 +85,7 @@ def _parse(number: int, line: bytes) -> dict[str, Any] | None:
         if not isinstance(message := json.loads(line), dict):
             raise ValueError("not a JSON object")
     except (ValueError, RecursionError) as error:
-        _complain(number, error)
+        _complain(number, f"{error}; watch reads one JSON object a line")
         return None
     return message
 

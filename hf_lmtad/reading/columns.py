@@ -17,7 +17,9 @@ SPELLINGS = {
         "userid",
         "user uid personid agentid participantid vehicleid vehicle taxiid taxi cabid cab carid busid truckid bikeid"
         " mmsi vesselid shipid icao24 aircraftid individuallocalidentifier individualid animalid objectid",
-        "deviceid device driverid driver person agent animal individual vessel ship taglocalidentifier tagid collarid",
+        "deviceid device driverid driver person agent animal individual vessel ship taglocalidentifier tagid collarid"
+        " staff staffid employee employeeid member memberid participant respondent respondentid birdid"
+        " registration licenseplate licenceplate numberplate",
         "imo vesselname shipname callsign",
     ),
     "time": (
@@ -35,6 +37,8 @@ SPELLINGS = {
         "lon lng long longitude locationlong",
         "londeg longitudedeg longitudedegrees gpslon gpslng gpslongitude decimallongitude lons",
     ),
+    "north_south": ("ns",),
+    "east_west": ("ew",),
     "x": ("x", "easting utmeasting xm xcoord utmx"),
     "y": ("y", "northing utmnorthing ym ycoord utmy"),
     "polyline": ("polyline",),
@@ -55,6 +59,8 @@ VISIT_LABELS = ("place", "venue_id", "activity")
 # Movebank's marks, each with the value that hides a row.
 MARKS = {"visible": "false", "outlier": "true", "computed_outlier": "true", "imported_outlier": "true"}
 AXES = {"lon": "x", "lat": "y"}
+# Some loggers give unsigned degrees, with the hemisphere beside them: the axis, and the letter of its negative half.
+HEMISPHERES = {"north_south": ("y", "S"), "east_west": ("x", "W")}
 DANISH_TIME = "# Timestamp"  # Danish AIS: day first, in UTC
 
 _POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"))

@@ -24,7 +24,7 @@ def _extra(module: str) -> Any:
     try:
         return importlib.import_module(module)
     except ImportError:
-        raise InputError(f"this format needs {module}: pip install 'hf_lmtad[gis]'") from None
+        raise InputError(f"this format needs {module}, from the gis extra: pip install pyogrio shapely") from None
 
 
 @contextmanager

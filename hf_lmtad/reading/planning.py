@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,12 +13,13 @@ from hf_lmtad.reading import columns as names
 from hf_lmtad.reading import times
 from hf_lmtad.reading.gis import coordinates_of
 from hf_lmtad.reading.lists import first_value, holds_lists, spread
-from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import is_text, plain
+from hf_lmtad.reading.tables import Table, with_joined_time
+from hf_lmtad.reading.values import is_text, numbers, plain
 
 LABEL = "label:"  # prefix that tells categorical fields from roles
 PEEK_ROWS = 2_048
 _ID_PEEK_ROWS = 50_000
+_MOST_PEEKED, _FEWEST_TIES = 50, 5
 _BATCH_ROWS, _LIST_BATCH_ROWS = 250_000, 1_000
 _BATCH_BYTES = 32_000_000
 
@@ -44,6 +46,9 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
     if not table.columns:
         raise InputError(f"{table.name} has no data rows")
     chosen = names.choose_columns(table.columns, wishes.given, wishes.stored, wishes.prefer_xy)
+    if "time" not in chosen and "time" not in wishes.given:
+        table = with_joined_time(table)
+        chosen = names.choose_columns(table.columns, wishes.given, wishes.stored, wishes.prefer_xy)
     if not names.has_position(chosen) and chosen.keys().isdisjoint(names.VISIT_LABELS):
         raise InputError(
             f"{table.name} has no position or place column among {names.listing(table.columns)};"
@@ -73,6 +78,8 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
         if match := chosen.get(name) or names.find(name, table.columns):
             wanted[LABEL + name] = match
     unnamed = chosen.keys().isdisjoint(names.IDS)
+    if unnamed and not listed and "time" in chosen and wishes.given.keys().isdisjoint(names.IDS):
+        _require_one_mover(table, wanted)
     implied = {role: value for role, value in table.ids.items() if unnamed and role not in wishes.given}
     return Plan(table, chosen, wanted, implied, _LIST_BATCH_ROWS if listed else _BATCH_ROWS)
 
@@ -102,6 +109,28 @@ def _repeating(head: pa.RecordBatch, candidates: list[str]) -> list[str]:
     rows = pa.table({name: plain(head[name]) for name in head.column_names})
     rows = rows.group_by(rows.column_names, use_threads=False).aggregate([])
     return [name for name in candidates if pc.count_distinct(rows[name]).as_py() < 0.9 * pc.count(rows[name]).as_py()]
+
+
+def _require_one_mover(table: Table, wanted: dict[str, str]) -> None:
+    """With no id, rows that share a time and differ in a column of a few recurring names may be several movers."""
+    clock = [wanted[role] for role in ("date", "time") if role in wanted]
+    others = [name for name in table.columns if name not in wanted.values()][:_MOST_PEEKED]
+    if not others or not (head := next(table.batches([*clock, *others], _ID_PEEK_ROWS), None)):
+        return
+    rows = pa.table({name: plain(head[name]) for name in head.column_names})
+
+    def distinct(keys: list[str]) -> int:
+        return len(rows.group_by(keys, use_threads=False).aggregate([]))
+
+    moments = distinct(clock)
+    for name in others if len(rows) - moments >= _FEWEST_TIES else ():
+        column = rows[name].combine_chunks()
+        is_names = is_text(column) and np.isinf(numbers(column)).mean() > 0.9 and distinct([name]) < len(rows) / 4
+        if is_names and distinct([*clock, name]) - moments > 0.9 * (len(rows) - moments):
+            raise InputError(
+                f"rows that share a time differ in {name!r}. If it says who moves, pass --column user_id={name};"
+                " if all rows are one mover's, pass --column user_id="
+            )
 
 
 def unsettled_dates(plan: Plan) -> Iterator[str]:

@@ -18,7 +18,7 @@ from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.planning import LABEL, PEEK_ROWS, Plan, Wishes, batches_of, plan_for, unsettled_dates
 from hf_lmtad.reading.sequences import hidden_of
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import Codes, numbers, to_category, to_text
+from hf_lmtad.reading.values import Codes, map_distinct, numbers, to_category, to_text
 
 logger = logging.getLogger(__name__)
 
@@ -100,6 +100,12 @@ class Reader:
         self.notes.say("Columns: " + ", ".join(f"{role}={name!r}" for role, name in plan.chosen.items()))
         if plan.implied_ids:
             self.notes.say(f"Took {' and '.join(plan.implied_ids)} from the names of the files")
+        elif plan.chosen.keys().isdisjoint(names.IDS):
+            unused = [name for name in plan.table.columns if name not in plan.wanted.values()]
+            if unused:
+                self.notes.say(f"No id column; if one of {names.listing(unused)} is, pass --column user_id=NAME")
+        if "time" not in plan.chosen:
+            self.notes.say("No time column, so points are taken in the order of the rows")
 
     def _settle_times(self, plans: Sequence[Plan]) -> None:
         name = self.chosen.get("time", "")
@@ -111,7 +117,7 @@ class Reader:
             usual = "day-first" if name == names.DANISH_TIME else self.usual_date_order
             self.date_order = times.settle_date_order((text for plan in plans for text in unsettled_dates(plan)), usual)
             if self.date_order:
-                self.notes.say(f"Read dates that end with the year as {self.date_order}")
+                self.notes.say(f"Read dates as {self.date_order}")
 
     def _convert(self, columns: dict[str, pa.Array], row: np.ndarray, chosen: dict[str, str]) -> Batch:
         one_time_a_row = "time" in columns and not holds_lists(columns["time"])
@@ -135,6 +141,10 @@ class Reader:
             elif key in ("lon", "lat", "x", "y", "duration_s"):
                 values = batch[names.AXES.get(key, key)] = numbers(column)
                 self._tally(chosen.get(key, key), column, values, row)
+        for role, (axis, negative) in names.HEMISPHERES.items():
+            if role in columns and axis in batch:
+                is_negative = map_distinct(columns[role], lambda side: str(side).strip().upper()[:1], "U1") == negative
+                batch[axis] = np.where(is_negative, -np.abs(batch[axis]), batch[axis])
         if (hidden := hidden_of(columns)) is not None:
             batch["hidden"] = hidden
         if "time" in columns:

@@ -16,6 +16,7 @@ from typing import Any
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from hf_lmtad.errors import InputError
@@ -63,6 +64,23 @@ def with_constants(table: Table, constants: dict[str, str]) -> Table:
             yield pa.record_batch({n: pa.repeat(added[n], len(batch)) if n in added else batch[n] for n in wanted})
 
     return replace(table, columns=[*table.columns, *added], batches=batches) if added else table
+
+
+def with_joined_time(table: Table) -> Table:
+    """The table with a column `time`, if it has columns for the year, month and day, and perhaps the clock's parts."""
+    parts = [find(name, table.columns) for name in ("year", "month", "day", "hour", "minute", "second")]
+    if not all(parts[:3]):
+        return table
+
+    def batches(wanted: list[str], rows: int) -> Iterator[pa.RecordBatch]:
+        needed = [name for name in dict.fromkeys([*wanted, *parts]) if name and name != "time"]
+        for batch in table.batches(needed, rows):
+            values = [batch[name].cast(pa.string()) if name else pa.repeat("0", len(batch)) for name in parts]
+            texts = [pc.utf8_lpad(value, 2, "0") for value in values]
+            date, clock = pc.binary_join_element_wise(*texts[:3], "-"), pc.binary_join_element_wise(*texts[3:], ":")
+            yield batch.append_column("time", pc.binary_join_element_wise(date, clock, " ")).select(wanted)
+
+    return replace(table, columns=[*table.columns, "time"], batches=batches)
 
 
 def from_pandas(frame: pd.DataFrame) -> Table:

@@ -22,7 +22,7 @@ from hf_lmtad.reading.values import UNREADABLE, is_text, map_distinct, numbers, 
 from hf_lmtad.reading.zones import offsets_at
 
 DAY_S = 86_400
-DATE_ORDERS = ("day-first", "month-first")
+DATE_ORDERS = ("day-first", "month-first", "year-first")
 _EPOCH, _EPOCH_UTC = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
 _SERIAL_1970, _SERIAL_2100 = 25_569, 73_051
 FIRST_EPOCH_S = 1e8  # 1973; smaller numbers count seconds from some start of their own
@@ -50,11 +50,14 @@ def settle_date_order(texts: Iterable[Any], fallback: str | None) -> str | None:
     for text in texts:
         if match := unsettled_date(text):
             first, second = int(match[1]), int(match[3])
-            if (first > 12) != (second > 12):
+            may_be_year_first = match[2] == "-" and int(match[4]) <= 31  # as in 24-03-13
+            if (first > 12) != (second > 12) and not may_be_year_first:
                 return DATE_ORDERS[second > 12]
             example = example or match[0].rstrip(" T,_")
     if example and not fallback:
-        raise InputError(f"dates such as {example!r} can be read two ways; pass --date-order day-first or month-first")
+        raise InputError(
+            f"dates such as {example!r} can be read in several ways; pass --date-order {' or '.join(DATE_ORDERS)}"
+        )
     return fallback
 
 
@@ -87,9 +90,11 @@ def _day_s(first: str, second: str, third: str, date_order: str | None) -> float
     if len(first) < 4:
         if date_order is None:
             return UNREADABLE
-        year, day = day if len(third) == 4 else day + (2000 if day < 69 else 1900), year
+        if date_order != "year-first":
+            year, day = day, year
         if date_order == "month-first":
             day, month = month, day
+        year += 2000 if year < 69 else 1900 if year < 100 else 0
     try:
         return (datetime(year, month, day) - _EPOCH).total_seconds()
     except ValueError:
@@ -111,6 +116,8 @@ def _clock(text: str) -> tuple[float, float]:
 
 
 def _with_month_name(text: str) -> tuple[float, float]:
+    # dateutil reads GMT+1 as POSIX does, an hour west. JavaScript also adds the zone's name in brackets.
+    text = re.sub(r"(?:GMT|UTC) ?([-+][\d:]+)(?: \(.*\))?$", r"\1", text[:200], flags=re.IGNORECASE)
     if len(text) < 60 and re.search("jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec", text, re.IGNORECASE):
         # dateutil fills in a missing year and drops an unknown zone; neither may pass.
         with warnings.catch_warnings(action="error"), suppress(ValueError, OverflowError, Warning):
@@ -140,8 +147,8 @@ def are_compact_dates(values: np.ndarray) -> bool:
 
 
 def _of_digits(value: float) -> tuple[float, float]:
-    """Such as 20240313, 202403130800 or 20240313080000."""
-    digits = f"{value:.0f}".ljust(14, "0")
+    """Such as 20240313, 202403130800, 20240313080000 or 240313080000."""
+    digits = f"{value + 2e13 * (2.1e11 <= value < 4e11):.0f}".ljust(14, "0")
     return of_text(f"{digits[:8]}T{digits[8:]}", None) or (UNREADABLE, nan)
 
 
@@ -156,8 +163,8 @@ def of_numbers(values: np.ndarray, serial: bool | None) -> tuple[np.ndarray, np.
         return np.where(coarse, np.rint(seconds), np.round(seconds, 3)), np.full(len(values), nan)
     offset_s = np.where(values >= FIRST_EPOCH_S, 0.0, nan)
     seconds = np.rint(values * _MICROS_PER_UNIT[_UNIT_FROM.searchsorted(values, "right")]) / 1e6
-    # As milliseconds, 202006301200 would be in 1976 and 20200630120000 in 2610.
-    digits = ((values > 1.97e11) & (values < 2.1e11)) | ((values > 1.97e13) & (values < 2.1e13))
+    # As milliseconds, 202006301200 would be in 1976, 240313080000 in 1977 and 20200630120000 in 2610.
+    digits = ((values > 1.97e11) & (values < 4e11)) | ((values > 1.97e13) & (values < 2.1e13))
     if serial is not False and np.count_nonzero(values < FIRST_EPOCH_S) and are_compact_dates(values):
         digits = np.isfinite(values)
     for i in digits.nonzero()[0]:

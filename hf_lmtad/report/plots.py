@@ -1,5 +1,6 @@
 """A model and data -> the report, or its plots one by one."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,8 @@ from hf_lmtad.report.track import Track
 
 if TYPE_CHECKING:
     from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
+
+logger = logging.getLogger(__name__)
 
 _MOST_POINTS, _TITLE_PIXELS = 5000, 44
 
@@ -121,6 +124,8 @@ def _scored(
 ) -> Figures:
     corpus, detector = load_corpus(data, like=detect.cut, **load_options), detect.detector
     scores = detect.score(corpus, alert_rate=alert_rate)
+    if scores["score"].isna().all():
+        logger.warning("No trajectory could be scored; most have the status %s", scores["status"].mode()[0])
 
     def explain(rows: np.ndarray) -> pd.DataFrame:
         return detector.explain(to_trajectories(corpus, rows))

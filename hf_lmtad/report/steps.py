@@ -18,7 +18,7 @@ def steps_figure(track: Track, tokens: pd.DataFrame) -> Spec:
     """`tokens` holds the trajectory's rows of `step_table`, in any order."""
     end = len(track.surprisal)
     point = tokens["point"].to_numpy()
-    step = np.where((point < 0) & (tokens["seen"] == "the end").to_numpy(), end, point)
+    step = np.where(point < 0, end, point)
     steps, row = np.unique(step, return_inverse=True)
     kept = np.sort(np.argsort(-np.bincount(row, tokens["surprisal"]), kind="stable")[:MOST_STEPS])
     tokens, row, steps = tokens[np.isin(row, kept)], kept.searchsorted(row[np.isin(row, kept)]), steps[kept].tolist()

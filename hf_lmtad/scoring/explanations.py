@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.scoring.rules import Finding, Observed
+from hf_lmtad.tokenization.geometry import MISSING
 from hf_lmtad.tokenization.steps import NO_POINT
 from hf_lmtad.tokenization.vocabulary import EOT, Vocabulary
+from hf_lmtad.words import clock
 
 _PLACES = ("place", "visit", "venue_id", "cell", "h3")
 
@@ -18,14 +20,35 @@ def expectation(seen: Observed, step: int, head: int, vocabulary: Vocabulary) ->
 def contrast(seen: Observed, step: int, head: int, vocabulary: Vocabulary) -> str:
     """Such as "expected Workplace, 97%; went to Pub"."""
     target = seen.steps.targets[step, head]
-    name, value = vocabulary.describe(target)
+    ((name, value),) = _seen_words(seen, np.array([step]), np.array([head]), vocabulary)
     if target == EOT:
         outcome = "no visits" if seen.points.lengths[seen.steps.owner[step]] == 0 else "it ended there"
     elif name in _PLACES:
         outcome = f"went {value}" if value.startswith("near") else f"went to {value}"
+        point = seen.steps.point[step]
+        if name != "visit" and np.isfinite(local_s := seen.points.time_s[point] + seen.points.utc_offset_s[point]):
+            outcome += f" at {clock(local_s % 86_400 // 60 * 60)}"
     else:
         outcome = f"{name} was {value}"
     return f"{expectation(seen, step, head, vocabulary)}; {outcome}"
+
+
+def _words(tokens: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """(tokens, 2): each one's field and value."""
+    ids, index = np.unique(tokens, return_inverse=True)
+    return np.array([vocabulary.describe(token) for token in ids.tolist()], object).reshape(-1, 2)[index]
+
+
+def _seen_words(seen: Observed, step: np.ndarray, head: np.ndarray, vocabulary: Vocabulary) -> np.ndarray:
+    """A value that is too rare for a token of its own is named from the data."""
+    targets = seen.steps.targets[step, head]
+    words = _words(targets, vocabulary)
+    for column in vocabulary.columns.values():
+        if len(rare := np.flatnonzero(targets == column.unknown)):
+            values = column.field.values(seen.points)[seen.steps.point[step[rare]]].tolist()
+            say = column.field.words or str
+            words[rare, 1] = ["one not stated" if v in (None, MISSING) else f"{say(v)} (rare or new)" for v in values]
+    return words
 
 
 def most_surprising(
@@ -39,9 +62,8 @@ def step_table(seen: Observed, vocabulary: Vocabulary) -> pd.DataFrame:
     """A row for each predicted token. `point` counts within its trajectory, and is -1 where it is about no point."""
     step, head = np.nonzero(~np.isnan(seen.predictions.surprisal))
     owner, point = seen.steps.owner[step], seen.steps.point[step]
-    ids, index = np.unique([seen.steps.targets[step, head], seen.predictions.expected[step, head]], return_inverse=True)
-    described = np.array([vocabulary.describe(token) for token in ids.tolist()], object).reshape(-1, 2)
-    actual, expected = described[index.reshape(2, -1)]
+    actual = _seen_words(seen, step, head, vocabulary)
+    expected = _words(seen.predictions.expected[step, head], vocabulary)
     return pd.DataFrame(
         {
             "trajectory_id": seen.points.trajectory_id[owner],

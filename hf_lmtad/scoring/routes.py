@@ -7,7 +7,7 @@ from hf_lmtad.scoring.statistics import BURST, PEAKS, SUM, TOP, strongest_stretc
 from hf_lmtad.tokenization.geometry import MISSING, displacements_m
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 from hf_lmtad.tokenization.traffic import HEADINGS, SIDES, heading_codes, roundaboutness, usual_gaps
-from hf_lmtad.words import compass, metres, span_of_time
+from hf_lmtad.words import compass, metres, span_of_time, speed
 
 _OFF_ROAD_NATS = 2.0  # from here on, a reason says so
 _RARE_POINTS = 10
@@ -127,7 +127,7 @@ class RouteRules:
             move = f"{metres(length_m[step])} {compass(bearing[step] / (2 * np.pi))}"
             move += f" in {span_of_time(gap_s[step])}" if gap_s[step] > 0 else ""
             if gap_s[step] > 0 and length_m[step] > fastest * gap_s[step] and off_road[step] < _OFF_ROAD_NATS:
-                kind, text = "too_fast", f"too fast: {move} ({3.6 * length_m[step] / gap_s[step]:,.0f} km/h)"
+                kind, text = "too_fast", f"too fast: {move} ({speed(length_m[step] / gap_s[step])})"
             elif off_road[step] >= _OFF_ROAD_NATS:
                 kind, text = "off_road", f"off the known roads: {move}, to where others do not go"
             elif length_m[step] <= self._scheme.move_m:

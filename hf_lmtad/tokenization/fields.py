@@ -12,7 +12,7 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.tokenization import geometry
 from hf_lmtad.tokenization.geometry import MISSING, gaps_s, moves_m
 from hf_lmtad.tokenization.scheme import CELL_LEVELS, Scheme
-from hf_lmtad.words import compass, metres, span_of_time
+from hf_lmtad.words import clock, compass, metres, span_of_time
 
 WEEKDAYS = np.array(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday", None], object)
 _LONGEST_STAY_H = 48
@@ -44,7 +44,7 @@ def _built_in(scheme: Scheme) -> dict[str, Field]:
     arrival = Field(
         "arrival",
         lambda points: _codes((points.time_s + points.utc_offset_s) % 86_400 / arrival_s),
-        lambda code: f"{_clock(code * arrival_s)}-{_clock(min(86_400, (code + 1) * arrival_s))}",
+        lambda code: f"{clock(code * arrival_s)}-{clock(min(86_400, (code + 1) * arrival_s))}",
         every_code=int(np.ceil(86_400 / arrival_s)),
     )
     fields = [
@@ -137,7 +137,3 @@ def _gaps(scheme: Scheme, points: Trajectories) -> np.ndarray:
 
 def _gap_words(scheme: Scheme, code: int) -> str:
     return span_of_time((scheme.gap_s or 1) * 2 ** ((code - _USUAL_GAP_CODE) / scheme.time_bins))
-
-
-def _clock(seconds: float) -> str:
-    return "{:02d}:{:02d}".format(*divmod(round(seconds / 60), 60))

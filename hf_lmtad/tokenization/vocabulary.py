@@ -69,7 +69,8 @@ class Vocabulary:
         """A token's field, and its value in the data's own words."""
         token = self.tokens[token_id]
         if token in SPECIAL:
-            return self.scheme.predict[0], "the end" if token_id == EOT else token
+            end = "the end" if self.scheme.kind == "route" else "the day's end"
+            return self.scheme.predict[0], end if token_id == EOT else token
         name, _, value = token.partition(":")
         if name not in self.columns:
             return name[:-1], "a rare or new one"

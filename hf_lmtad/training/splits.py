@@ -37,7 +37,7 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
     if count < FEWEST_TRAJECTORIES:
         raise InputError(
             f"training needs at least {FEWEST_TRAJECTORIES} trajectories of two or more points, and this data has"
-            f" {count}; cut a long track with --max-gap, --stop-duration or --kind routine"
+            f" {count}; cut a long track with --period 1d, --max-gap or --stop-duration"
         )
     if cross_fit or count < CROSS_FIT_BELOW:
         fold = _folds_of_days(rows, rng) if is_routine else _dealt(usable, rng) % FOLDS
