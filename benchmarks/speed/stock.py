@@ -70,6 +70,9 @@ class Stock:
 
 
 def matrix_multiply_flops() -> float:
-    """In float32, on all of torch's threads: the best of a few sizes."""
+    """In float32, on all of torch's threads: the best of two sizes, by torch.mm and by oneDNN, which some CPUs prefer."""
+    products = [torch.mm]
+    if torch.backends.mkldnn.is_available():
+        products.append(lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], ""))
     matrices = [torch.randn(size, size) for size in (1024, 2048)]
-    return max(2 * len(matrix) ** 3 / seconds_of(partial(torch.mm, matrix, matrix)) for matrix in matrices)
+    return max(2 * len(m) ** 3 / seconds_of(partial(product, m, m)) for m in matrices for product in products)

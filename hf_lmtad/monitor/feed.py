@@ -1,5 +1,6 @@
 """`lmtad watch`: JSON lines in, JSON lines out."""
 
+import gc
 import json
 import os
 import queue
@@ -22,6 +23,7 @@ def watch(monitor: Monitor, state: Path | None) -> None:
     """With `state`, a signal saves the open trajectories there for the next run, instead of finishing them."""
     if state and state.exists():
         monitor.restore(state)
+    gc.freeze()  # or each full collection would walk all of transformers
     stopped = threading.Event()
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, lambda *_: stopped.set())

@@ -1,5 +1,6 @@
 """`detect.monitor()`: which points count, and when a trajectory opens and closes."""
 
+import gc
 import json
 import math
 import os
@@ -31,7 +32,9 @@ from hf_lmtad.scoring.detector import Detector
 
 STATE_VERSION = 1
 _FAR_LATE_POINTS = 3  # this many in a row show that it was the last point's clock that was wrong
-_UNSCORED = dict.fromkeys(("surprisal", "perplexity", "score", "p_value", "alert"))
+_RESULT: dict[str, Any] = dict.fromkeys(
+    ("trajectory_id", "user_id", "n_points", "surprisal", "perplexity", "score", "p_value", "alert", "status", "closed")
+)
 
 Arrival = tuple[int, str, str | None, Point]  # its place in the update, trajectory_id, user_id, the point
 
@@ -84,6 +87,16 @@ class Monitor:
 
     def update(self, points: Any) -> Any:
         """One point gives one dict. A list of points, or a dict of lists, gives a list; a table gives a DataFrame."""
+        # An update's many short-lived objects would set off full collections, which took a third of its time.
+        was_collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return self._update(points)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+    def _update(self, points: Any) -> Any:
         is_one = isinstance(points, Mapping) and not any(isinstance(value, SEQUENCES) for value in points.values())
         parsed = parse_points([points] if is_one else points, self._cut)
         labels = [parsed.labels[name].tolist() if name in parsed.labels else repeat(None) for name in self._labels]
@@ -98,23 +111,16 @@ class Monitor:
                 name = day_id(user, self._day_of(point)) if self._is_routine else user or NO_ID
             elif user and name and valid:
                 name = self._own_name(name, user, owners)
-            results.append(
-                {
-                    "trajectory_id": name,
-                    "user_id": user,
-                    "n_points": None,
-                    **_UNSCORED,
-                    "status": "invalid",
-                    "closed": [],
-                }
-            )
+            results.append(dict(_RESULT, trajectory_id=name, user_id=user, status="invalid", closed=[]))
             if valid:
                 arrivals.append((i, name, user, point))
         closed = self._take(arrivals, results)
         closed += [(len(results) - 1, track) for track in self._idle_by_feed(arrivals)]
         for (i, _), result in zip(closed, self._final_results([track for _, track in closed]), strict=True):
             results[i]["closed"].append(result)
-        return results[0] if is_one else pd.DataFrame(results) if is_table(points) else results
+        if is_table(points):
+            return pd.DataFrame({field: [result[field] for result in results] for field in _RESULT})
+        return results[0] if is_one else results
 
     def finish(self, trajectory_id: Any) -> dict[str, Any]:
         """The pipeline's result for this trajectory, whose memory is freed. For a routine, a user's id will do."""
@@ -280,12 +286,15 @@ class Monitor:
 def _turns(arrivals: list[Arrival], by_user: bool, most: int) -> Iterable[list[Arrival]]:
     """Groups that can be stepped together: no trajectory, nor with `by_user` any user, comes twice in one."""
     turns: list[list[Arrival]] = []
-    taken: dict[Any, int] = {}
+    taken: dict[str, int] = {}
+    taken_by_user: dict[str | None, int] = {}
     for arrival in arrivals:
-        keys = (arrival[1], (arrival[2],)) if by_user else arrival[1:2]
-        turn = max([taken.get(key, 0) for key in keys])
-        for key in keys:
-            taken[key] = turn + 1
+        name, user = arrival[1], arrival[2]
+        turn = taken.get(name, 0)
+        if by_user:
+            turn = max(turn, taken_by_user.get(user, 0))
+            taken_by_user[user] = turn + 1
+        taken[name] = turn + 1
         if turn == len(turns):
             turns.append([])
         turns[turn].append(arrival)

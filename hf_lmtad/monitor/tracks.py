@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
 
 from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.corpus.days import with_day_starts
-from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.corpus.trajectories import offsets_of, ordinals
 from hf_lmtad.corpus.trips import with_trip_starts
 from hf_lmtad.reading.values import objects
 
@@ -39,24 +40,26 @@ def as_trajectories(
     tracks: Sequence[Track], points: Sequence[Sequence[Point]], labels: Sequence[str], cut: Cut
 ) -> Trajectories:
     """The tracks, made of these points."""
-    time_s, offset_s, x, y, is_instant, texts = zip(*chain.from_iterable(points), strict=True)
+    # Not zip(*flat), whose iterator for each point would keep the garbage collector busy.
+    flat = list(chain.from_iterable(points))
+    time_s, offset_s, x, y = (np.fromiter(map(itemgetter(k), flat), float, len(flat)) for k in range(4))
     offsets = offsets_of(np.fromiter(map(len, points), np.int64, len(points)))
     trajectories = Trajectories(
         trajectory_id=objects([track.trajectory_id for track in tracks]),
         user_id=objects([track.user_id for track in tracks]),
         start_time=np.empty(0),
         offsets=offsets,
-        x=np.array(x),
-        y=np.array(y),
-        time_s=np.array(time_s),
-        utc_offset_s=np.array(offset_s),
+        x=x,
+        y=y,
+        time_s=time_s,
+        utc_offset_s=offset_s,
         duration_s=np.full(len(x), np.nan),
-        row=np.arange(len(x)) - offsets[:-1].repeat(offsets[1:] - offsets[:-1]),
-        labels=dict(zip(labels, map(objects, zip(*texts, strict=True)), strict=True)),
+        row=ordinals(offsets[1:] - offsets[:-1]),
+        labels={name: objects(point.labels[k] for point in flat) for k, name in enumerate(labels)},
         geographic=cut.geographic,
-        start_is_utc=is_instant[0],
+        start_is_utc=flat[0].is_instant,
     )
-    firsts = np.array([track.points[0][:2] for track in tracks]).T
+    firsts = [np.array([track.points[0][k] for track in tracks]) for k in range(2)]
     starts = replace(trajectories, offsets=np.arange(len(tracks) + 1), time_s=firsts[0], utc_offset_s=firsts[1])
     starts = with_trip_starts(starts) if cut.kind == "route" else with_day_starts(starts, cut)
     return replace(trajectories, start_time=starts.start_time, start_is_utc=starts.start_is_utc)

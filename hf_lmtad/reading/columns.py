@@ -18,7 +18,7 @@ SPELLINGS = {
         "user uid personid agentid participantid vehicleid vehicle taxiid taxi cabid cab carid busid truckid bikeid"
         " mmsi vesselid shipid icao24 aircraftid individuallocalidentifier individualid animalid objectid",
         "deviceid device driverid driver person agent animal individual vessel ship taglocalidentifier tagid collarid"
-        " staff staffid employee employeeid member memberid participant respondent respondentid birdid"
+        " staff staffid employee employeeid member memberid participant respondent respondentid bird birdid"
         " registration licenseplate licenceplate numberplate",
         "imo vesselname shipname callsign",
     ),
