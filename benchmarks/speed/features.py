@@ -102,7 +102,8 @@ def _rows(
         )
 
     yield "report", "library", cost_of(report), "score", score.seconds
-    feed = frame.iloc[live_order(points.lengths)[:MOST_STREAMED]]
+    feed = frame.iloc[live_order(points.lengths)] if kind == "route" else frame.sort_values("time", kind="stable")
+    feed = feed[:MOST_STREAMED]
     yield (
         f"streaming {len(feed):,} points",
         "monitor",

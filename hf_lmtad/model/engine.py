@@ -8,7 +8,7 @@ import torch
 from torch.nn import functional
 from transformers import GPT2LMHeadModel
 
-from hf_lmtad.corpus.trajectories import offsets_of, ordinals
+from hf_lmtad.corpus.trajectories import offsets_of, ordinals, ranges
 from hf_lmtad.model.attention import NO_SLOT, attend
 from hf_lmtad.model.cache import Cache
 from hf_lmtad.model.network import columns_of, hidden_states, padded
@@ -73,6 +73,19 @@ class Engine:
                 hidden = self.forward_padded(inputs, starts, lengths)
             self._read(hidden, rows, position >= repeated.repeat(lengths), targets, out, explain)
         return out
+
+    def predict_distinct(
+        self, inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray, explain: bool
+    ) -> Predictions:
+        """`predict`, for sequences of which many are alike, as people's days are. Each is run once."""
+        steps, seen = np.hstack([inputs, targets]), dict[bytes, int]()
+        number = [seen.setdefault(steps[a:b].tobytes(), len(seen)) for a, b in pairwise(offsets.tolist())]
+        if len(seen) == len(number):
+            return self.predict(inputs, targets, offsets, explain)
+        firsts, lengths = np.unique(number, return_index=True)[1], np.diff(offsets)
+        rows, bounds = ranges(offsets[firsts], lengths[firsts]), offsets_of(lengths[firsts])
+        once, copies = self.predict(inputs[rows], targets[rows], bounds, explain), ranges(bounds[number], lengths)
+        return Predictions(*(values[copies] for values in once))
 
     def forward_padded(self, inputs: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> torch.Tensor:
         batch = torch.from_numpy(padded(inputs, starts, lengths)).to(self.model.device)

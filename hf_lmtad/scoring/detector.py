@@ -66,7 +66,8 @@ class Detector:
     def observe(self, points: Trajectories, finished: bool = True, explain: bool = False) -> Observed:
         steps = self.tokenizer.steps(points, finished)
         offsets = np.append(steps.offsets, steps.offsets[1:] + steps.offsets[-1]) if self._users else steps.offsets
-        return self.observed(points, steps, self.engine.predict(*self.views_of(steps), offsets, explain))
+        predict = self.engine.predict if self.tokenizer.scheme.kind == "route" else self.engine.predict_distinct
+        return self.observed(points, steps, predict(*self.views_of(steps), offsets, explain))
 
     def explain(self, points: Trajectories) -> pd.DataFrame:
         return step_table(self.observe(points, explain=True), self.tokenizer.vocabulary)
