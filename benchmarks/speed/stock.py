@@ -1,5 +1,6 @@
 """What one would write with stock transformers: GPT-2 over whole tokens, in padded, unsorted batches."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -70,8 +71,8 @@ class Stock:
 
 
 def matrix_multiply_flops() -> float:
-    """In float32, on all of torch's threads: the best of two sizes, by torch.mm and by oneDNN, which some CPUs prefer."""
-    products = [torch.mm]
+    """In float32, on all of torch's threads: the best of two sizes, by torch.mm and by oneDNN."""
+    products: list[Callable[..., torch.Tensor]] = [torch.mm]
     if torch.backends.mkldnn.is_available():
         products.append(lambda a, b: torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], ""))
     matrices = [torch.randn(size, size) for size in (1024, 2048)]

@@ -30,6 +30,7 @@ class Calibration:
     threshold: float | None = None
     user_thresholds: Mapping[str, float] = field(default_factory=dict)
     is_demo: bool = False
+    strangers: "Calibration | None" = None  # for unknown users, whose days the model finds harder to predict
 
     def __post_init__(self) -> None:
         described = [(c.weight, c.head_start, c.reach, c.is_scaled) for c in self.channels]
@@ -82,12 +83,14 @@ class Calibration:
 
     def to_dict(self) -> dict[str, Any]:
         values = {f.name: getattr(self, f.name) for f in fields(self)} | {"channels": [c.name for c in self.channels]}
+        values["strangers"] = self.strangers and self.strangers.to_dict()
         return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any], channels: Sequence[Channel]) -> "Calibration":
         arrays = {name: np.array(stored[name], float) for name in ("scales", "scores", "live_scores")}
-        return cls(**{**stored, **arrays, "channels": channels})
+        strangers = stored["strangers"] and cls.from_dict(stored["strangers"], channels)
+        return cls(**{**stored, **arrays, "channels": channels, "strangers": strangers})
 
 
 def checked_rate(alert_rate: float) -> float:

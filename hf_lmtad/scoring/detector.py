@@ -16,7 +16,7 @@ from hf_lmtad.scoring.results import Results, Verdicts
 from hf_lmtad.scoring.routes import RouteRules
 from hf_lmtad.scoring.routines import RoutineRules
 from hf_lmtad.scoring.rules import Observed, Rules
-from hf_lmtad.scoring.status import MARKS, marks_of, statuses
+from hf_lmtad.scoring.status import MARKS, has_new_user, marks_of, statuses
 from hf_lmtad.tokenization.steps import NO_POINT, Steps
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
@@ -103,9 +103,15 @@ class Detector:
         if self.calibration.is_demo:
             scored &= status == "ok"
             perplexity[~scored] = np.nan
-        oddness = self.calibration.oddness(np.where(scored[:, None], measured.values, np.nan))
-        score = self.calibration.combine(oddness)
-        p_value, flag = self.calibration.judge(score, measured.seen.points.user_id, alert_rate, finished)
+        values, user_id = np.where(scored[:, None], measured.values, np.nan), measured.seen.points.user_id
+
+        def judged(calibration: Calibration, rows: Any) -> tuple[np.ndarray, ...]:
+            score = calibration.combine(oddness := calibration.oddness(values[rows]))
+            return oddness, score, *calibration.judge(score, user_id[rows], alert_rate, finished)
+
+        oddness, score, p_value, flag = judged(self.calibration, slice(None))
+        if self.calibration.strangers and (new := has_new_user(measured.totals)).any():
+            oddness[new], score[new], p_value[new], flag[new] = judged(self.calibration.strangers, new)
         status[scored & np.isnan(flag) & (status == "ok")] = "uncalibrated"
         return Verdicts(perplexity, score, p_value, flag, status), oddness
 

@@ -9,7 +9,7 @@ from hf_lmtad.tokenization.fields import WEEKDAYS, weekday_numbers
 from hf_lmtad.tokenization.habits import Habits
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
-_WHERE = ("venue_id", "cell", "h3")
+WHERE = ("venue_id", "cell", "h3")
 _USUAL_CHOICE_NATS = 1.0  # picking among a few favourites
 _MOST_FIELDS = 4  # more than this only say the same thing again
 
@@ -25,10 +25,10 @@ class RoutineRules:
     def __init__(self, tokenizer: TrajectoryTokenizer) -> None:
         self._vocabulary, predict = tokenizer.vocabulary, tokenizer.scheme.predict
         self._habits = Habits(tokenizer.counts["habits"], self._vocabulary)
-        self._where = next((predict.index(name) for name in _WHERE if name in predict[1:]), None)
+        self._where = next((predict.index(name) for name in WHERE if name in predict[1:]), None)
         self._visit = predict.index("visit") if "visit" in predict and predict[0] == "place" else None
         # A visit token repeats the place, and the venue largely implies the rest.
-        self._what = [head for head, name in enumerate(predict) if head and name not in _WHERE and head != self._visit]
+        self._what = [head for head, name in enumerate(predict) if head and name not in WHERE and head != self._visit]
         self._users, self._user_at = self._vocabulary.columns["user"], list(self._vocabulary.columns).index("user")
         self._compares = len(self._users.ids) > 1
 

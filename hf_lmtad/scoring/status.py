@@ -45,6 +45,10 @@ def marks_of(points: Trajectories, steps: Steps, tokenizer: TrajectoryTokenizer)
     return [real, located, familiar, timed, odd_gap, steps.lacking, blind, new_user, new_place]
 
 
+def has_new_user(totals: np.ndarray) -> np.ndarray:
+    return totals[:, -2] > 0
+
+
 def statuses(
     totals: np.ndarray, n_points: np.ndarray, has_steps: np.ndarray, is_route: bool
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from hf_lmtad.scoring.calibration import Calibration, checked_rate
 from hf_lmtad.scoring.corpora import in_parallel, parts_of
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.paper import fit_thresholds
+from hf_lmtad.scoring.routines import WHERE
 from hf_lmtad.training.splits import MOST_HELD_OUT
 
 logger = logging.getLogger(__name__)
@@ -42,20 +44,36 @@ def _measure(detector: Detector, points: Trajectories) -> list[list[np.ndarray]]
     return list(in_parallel(measure, parts_of(points.lengths)))
 
 
+def _pooled(unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float) -> tuple[Calibration, np.ndarray]:
+    parts = [part for detector, points in unseen for part in _measure(detector, points)]
+    values, running, lengths, perplexity, _ = map(np.concatenate, zip(*parts, strict=True))
+    if not len(values):
+        raise InputError("none of the trajectories for calibration can be scored: they are too short, or lie elsewhere")
+    channels = unseen[0][0].rules.channels
+    return calibrations.calibrate(channels, values, running, offsets_of(lengths), alert_rate), perplexity
+
+
+def _as_strangers(points: Trajectories, detector: Detector) -> Trajectories:
+    """The days without the user, and without the venues and positions from which the model would guess who it is."""
+    points = replace(points, user_id=np.empty(len(points), object))
+    if detector.tokenizer.scheme.predict[0] in WHERE:
+        return points
+    labels = {name: values for name, values in points.labels.items() if name not in WHERE}
+    return replace(points, x=np.full_like(points.x, np.nan), y=np.full_like(points.y, np.nan), labels=labels)
+
+
 def calibrate_on(
     unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float | None
 ) -> tuple[Calibration, float]:
     """Pool what each detector makes of trajectories that it never saw. Also gives their median perplexity."""
     alert_rate = alert_rate or USUAL_ALERT_RATE
-    parts = [part for detector, points in unseen for part in _measure(detector, points)]
-    values, running, lengths, perplexity, _ = map(np.concatenate, zip(*parts, strict=True))
-    if not len(values):
-        raise InputError("none of the trajectories for calibration can be scored: they are too short, or lie elsewhere")
-    calibration = calibrations.calibrate(unseen[0][0].rules.channels, values, running, offsets_of(lengths), alert_rate)
+    calibration, perplexity = _pooled(unseen, alert_rate)
+    if unseen[0][0].views > 1:
+        calibration.strangers = _pooled([(d, _as_strangers(points, d)) for d, points in unseen], alert_rate)[0]
     if calibration.score_threshold() is None:
         logger.info(
             "%d trajectories are too few for an alert rate of %g: they get scores, but no flags",
-            len(values),
+            len(perplexity),
             alert_rate,
         )
     return calibration, round(float(np.median(perplexity)), 3)
