@@ -47,6 +47,7 @@ def unsettled_date(text: Any) -> re.Match[str] | None:
 def settle_date_order(texts: Iterable[Any], fallback: str | None) -> str | None:
     """The order that some value proves, else `fallback`. None if no value needs one."""
     example = None
+    orders: tuple[str, ...] = DATE_ORDERS[:2]
     for text in texts:
         if match := unsettled_date(text):
             first, second = int(match[1]), int(match[3])
@@ -54,9 +55,10 @@ def settle_date_order(texts: Iterable[Any], fallback: str | None) -> str | None:
             if (first > 12) != (second > 12) and not may_be_year_first:
                 return DATE_ORDERS[second > 12]
             example = example or match[0].rstrip(" T,_")
+            orders = DATE_ORDERS if may_be_year_first else orders
     if example and not fallback:
         raise InputError(
-            f"dates such as {example!r} can be read in several ways; pass --date-order {' or '.join(DATE_ORDERS)}"
+            f"dates such as {example!r} can be read in several ways; pass --date-order {' or '.join(orders)}"
         )
     return fallback
 

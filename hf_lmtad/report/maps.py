@@ -120,7 +120,8 @@ def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range:
     if not track.is_route:  # a day is odd for where it went, or did not, among the user's usual places
         usual = background[-1]
         x, y = (np.append(v, usual[name][:8]) for v, name in zip((x, y), canvas.axes, strict=True))
-    return figure(traces, margin=margin(l=4 if canvas.basemap else 68, r=64, t=6, b=20), **_view(canvas, x, y, labels))
+    left = 4 if canvas.basemap else 68 if canvas.geographic else 92  # for labels such as 3,738,000 m
+    return figure(traces, margin=margin(l=left, r=64, t=6, b=20), **_view(canvas, x, y, labels))
 
 
 def _halo(canvas: Canvas, x: np.ndarray, y: np.ndarray) -> Spec:

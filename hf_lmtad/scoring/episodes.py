@@ -8,6 +8,7 @@ from numba import njit
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
+from hf_lmtad.scoring.explanations import in_a_sentence
 from hf_lmtad.scoring.results import Results, nullable
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 
@@ -98,9 +99,9 @@ def _change(points: Trajectories, days: np.ndarray, other_days: np.ndarray, toke
         now, usual = (rate.drop(0, errors="ignore") for rate in rates[0].align(rates[1], fill_value=0))
         shift = (np.sqrt(now) - np.sqrt(usual)).abs().sort_values(ascending=False)
         if tokens := list(shift.index[shift > 0.2][:2]):
-            lead = "venue " if name == "venue_id" else ""
             return "; ".join(
-                f"{lead}{vocabulary.describe(t)[1]}: {now[t]:.1f} visits a day, usually {usual[t]:.1f}" for t in tokens
+                f"{in_a_sentence(*vocabulary.describe(t))}: {now[t]:.1f} visits a day, usually {usual[t]:.1f}"
+                for t in tokens
             )
     return "odd days in a row, at the usual places" if len(other_days) else "all days given are odd"
 

@@ -12,8 +12,13 @@ from hf_lmtad.words import clock
 _PLACES = ("place", "visit", "venue_id", "cell", "h3")
 
 
+def in_a_sentence(field: str, value: str) -> str:
+    """A venue's id is often a bare number."""
+    return f"venue {value}" if field == "venue_id" and value[:1].isdigit() else value
+
+
 def expectation(seen: Observed, step: int, head: int, vocabulary: Vocabulary) -> str:
-    _, expected = vocabulary.describe(seen.predictions.expected[step, head])
+    expected = in_a_sentence(*vocabulary.describe(seen.predictions.expected[step, head]))
     return f"expected {expected}, {seen.predictions.confidence[step, head]:.0%}"
 
 
@@ -24,7 +29,7 @@ def contrast(seen: Observed, step: int, head: int, vocabulary: Vocabulary) -> st
     if target == EOT:
         outcome = "no visits" if seen.points.lengths[seen.steps.owner[step]] == 0 else "it ended there"
     elif name in _PLACES:
-        outcome = f"went {value}" if value.startswith("near") else f"went to {value}"
+        outcome = f"went {value}" if value.startswith("near") else f"went to {in_a_sentence(name, value)}"
         point = seen.steps.point[step]
         if name != "visit" and np.isfinite(local_s := seen.points.time_s[point] + seen.points.utc_offset_s[point]):
             outcome += f" at {clock(local_s % 86_400 // 60 * 60)}"
