@@ -221,6 +221,9 @@ def test_a_place_without_a_token_is_named(detect_days, town):
     (day,) = records(town, "day", 1)
     day["place"][1] = "Server room"
     assert "Server room (rare or new)" in detect_days(day, alert_rate=0.2)["reason"]
+    rooms = [day | {"place": [day["place"][0], room, *day["place"][2:]]} for room in ("Attic", "Cellar")]
+    for room, result in zip(("Attic", "Cellar"), detect_days(rooms, alert_rate=0.2), strict=True):
+        assert f"{room} (rare or new)" in result["reason"]
     assert "Server room (rare or new)" in set(detect_days.explain(day)["seen"])
 
 

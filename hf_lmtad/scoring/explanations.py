@@ -50,7 +50,11 @@ def _seen_words(seen: Observed, step: np.ndarray, head: np.ndarray, vocabulary: 
     words = _words(targets, vocabulary)
     for column in vocabulary.columns.values():
         if len(rare := np.flatnonzero(targets == column.unknown)):
-            values = column.field.values(seen.points)[seen.steps.point[step[rare]]].tolist()
+            owner = seen.steps.owner[step[rare]]
+            owners, number = np.unique(owner, return_inverse=True)
+            some = seen.points.take(owners)  # or each reason would compute the field for the whole batch
+            at = some.offsets[number] + seen.steps.point[step[rare]] - seen.points.offsets[owner]
+            values = column.field.values(some)[at].tolist()
             say = column.field.words or str
             words[rare, 1] = ["one not stated" if v in (None, MISSING) else f"{say(v)} (rare or new)" for v in values]
     return words
