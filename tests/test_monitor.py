@@ -181,6 +181,9 @@ def test_the_column_that_split_the_training_data_splits_live_trips(city, tmp_pat
     live = [*monitor.update(polars.from_pandas(cab))["closed"].sum(), *monitor.finish_all()]
     assert [result["n_points"] for result in live] == [13, len(cab) - 13]
     np.testing.assert_allclose([result["score"] for result in live], detect.score(cab)["score"], atol=1e-4)
+    named = cab.assign(trajectory_id="fare")
+    monitor.update(named)
+    assert [monitor.finish("fare")["n_points"]] == detect.score(named)["n_points"].tolist() == [len(cab)]
 
 
 def test_visits_at_one_time_finish_as_in_batch(detect_days, town):

@@ -218,14 +218,15 @@ class Monitor:
         if track.trajectory_id != name or track.far_late or len(track.points) >= self._max_points:
             return track
         # As in training, a new value of a column or a new period cuts a trip, and a silence cuts a log without ids.
-        last = track.points[-1]
+        last, is_log = track.points[-1], name == (track.user_id or NO_ID)
+        if not (is_log or self._cut.own_ids):  # a named trip stands in for one that was cut from a log
+            return None
         if self._cut.split_by and point.labels[-1] != last.labels[-1]:
             return track
         if self._cut.period_s:
             before, now = (self._cut.period_of(p.time_s + p.utc_offset_s) for p in (last, point))
             if now > before:
                 return track
-        is_log = name == (track.user_id or NO_ID)
         return track if is_log and point.time_s - last.time_s > (self._cut.max_gap_s or self._idle_s) else None
 
     def _open(self, name: str, user: str | None, point: Point) -> Track:
