@@ -9,33 +9,35 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
-_HOMES = {
-    "InputError": "errors",
-    "Monitor": "monitor.monitor",
-    "Plots": "report",
-    "TrajectoryAnomalyPipeline": "pipeline",
-    "TrajectoryTokenizer": "tokenization.tokenizer",
-    "calibrate": "training.calibrating",
-    "evaluate": "evaluation",
-    "load_corpus": "corpus",
-    "model_inputs": "model.inputs",
-    "scan": "scanning",
-    "simulate_city": "simulation",
-    "simulate_town": "simulation",
-    "train": "training.run",
-    "write_report": "report",
-}
-__all__ = list(_HOMES)
+lazy from hf_lmtad.corpus import load_corpus
+lazy from hf_lmtad.errors import InputError
+lazy from hf_lmtad.evaluation import evaluate
+lazy from hf_lmtad.model.inputs import model_inputs
+lazy from hf_lmtad.monitor.monitor import Monitor
+lazy from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
+lazy from hf_lmtad.report import Plots, write_report
+lazy from hf_lmtad.scanning import scan
+lazy from hf_lmtad.simulation import simulate_city, simulate_town
+lazy from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+lazy from hf_lmtad.training.calibrating import calibrate
+lazy from hf_lmtad.training.run import train
 
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'hf_lmtad' has no attribute {name!r}")
-    return getattr(import_module(f"hf_lmtad.{_HOMES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "InputError",
+    "Monitor",
+    "Plots",
+    "TrajectoryAnomalyPipeline",
+    "TrajectoryTokenizer",
+    "calibrate",
+    "evaluate",
+    "load_corpus",
+    "model_inputs",
+    "scan",
+    "simulate_city",
+    "simulate_town",
+    "train",
+    "write_report",
+]
 
 
 def _register_task(pipelines: Any) -> None:

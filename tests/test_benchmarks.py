@@ -61,7 +61,7 @@ def test_counting_baselines_agree_with_counting_by_hand(seed):
     def surprisal(before, token):
         return -math.log((pairs[before, token] + MARKOV_PRIOR * share[token]) / (singles[before] + MARKOV_PRIOR))
 
-    markov = [np.mean(list(map(surprisal, [END, *row], row))) for row in test]
+    markov = [np.mean(list(map(surprisal, [END, *row], row, strict=False))) for row in test]
     rarest = [np.mean(sorted(-math.log(share[token]) for token in row)[-3:]) for row in test]
     assert MarkovChain(sequences(training), 8).score(sequences(test))[0] == pytest.approx(markov)
     assert CellCounts(sequences(training), 8).score(sequences(test))[0] == pytest.approx(rarest)

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import shutil
 
@@ -14,10 +15,20 @@ from hf_lmtad.report import Plots, write_page, write_report
 MARKUP = ["</script><script>window.ran=1</script>", "<b>bold</b>", '<a href="x">link</a>', "<!--<script>", "&lt;%{x}"]
 
 
+BROWSERS = [
+    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
+    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
+    "/Applications/Chromium.app/Contents/MacOS/Chromium",
+    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
+]
+
+
 @pytest.fixture(scope="module")
 def browser():
-    executable = shutil.which("chromium")
-    assert executable, "these tests need Chromium"
+    executable = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if not executable:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("the report's page is tested in Chromium or Chrome, and neither is installed")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable)
 

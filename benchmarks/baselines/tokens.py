@@ -30,7 +30,7 @@ class Sequences:
     def owner(self) -> np.ndarray:
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
-    def take(self, chosen: np.ndarray) -> "Sequences":
+    def take(self, chosen: np.ndarray) -> Sequences:
         lengths = self.lengths[chosen]
         return Sequences(
             self.tokens[ranges(self.starts[chosen], lengths)], lengths, self.user[chosen], self.weekday[chosen]

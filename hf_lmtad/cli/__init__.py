@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from hf_lmtad.cli.arguments import build_parser
 from hf_lmtad.errors import InputError
+lazy from hf_lmtad.cli import commands
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -18,8 +19,6 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments.pop("quiet", None)
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
-    from hf_lmtad.cli import commands
-
     try:
         getattr(commands, arguments.pop("command"))(**arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough

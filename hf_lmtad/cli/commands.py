@@ -4,9 +4,19 @@ import logging
 from pathlib import Path
 from typing import Any
 
+lazy import pandas as pd
+lazy import torch
+
 import hf_lmtad
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_other_file, staged
+lazy from hf_lmtad.checkpoint import hub
+lazy from hf_lmtad.checkpoint.loading import load_detector
+lazy from hf_lmtad.cli.demo import run_demo
+lazy from hf_lmtad.cli.findings import print_findings
+lazy from hf_lmtad.cli.scoring import score_to_file
+lazy from hf_lmtad.monitor import feed
+lazy from hf_lmtad.output import write_csv
 
 logger = logging.getLogger(__name__)
 
@@ -16,10 +26,6 @@ def _shows_progress() -> bool:
 
 
 def _detector(model: str) -> Any:
-    import torch
-
-    from hf_lmtad.checkpoint.loading import load_detector
-
     return load_detector(model, "cuda" if torch.cuda.is_available() else "cpu")
 
 
@@ -29,14 +35,10 @@ def _pipeline(model: str) -> Any:
 
 
 def demo(**options: Any) -> None:
-    from hf_lmtad.cli.demo import run_demo
-
     run_demo(progress=_shows_progress(), **options)
 
 
 def scan(data: str, out: Path, **options: Any) -> None:
-    from hf_lmtad.cli.findings import print_findings
-
     print_findings(hf_lmtad.scan(data, out, progress=_shows_progress(), **options))
     print(f"\nOpen {out / 'report.html'}. For tomorrow's data: lmtad score {out / 'model'} DATA --out scores.csv")
 
@@ -46,14 +48,10 @@ def train(data: str, out: Path, **options: Any) -> None:
 
 
 def score(model: str, data: str, out: str, **options: Any) -> None:
-    from hf_lmtad.cli.scoring import score_to_file
-
     score_to_file(model, data, out, progress=_shows_progress(), **options)
 
 
 def watch(model: str, state: Path | None = None, **options: Any) -> None:
-    from hf_lmtad.monitor import feed
-
     feed.watch(hf_lmtad.Monitor(_detector(model), **options), state)
 
 
@@ -67,10 +65,6 @@ def calibrate(**options: Any) -> None:
 
 
 def evaluate(model: str | None, data: str, out: Path | None = None, **options: Any) -> None:
-    import pandas as pd
-
-    from hf_lmtad.output import write_csv
-
     if out:
         require_other_file(out, data, options.get("labels", data))
     result = hf_lmtad.evaluate(_pipeline(model) if model else None, data, progress=_shows_progress(), **options)
@@ -94,6 +88,4 @@ def simulate(place: str, out: Path, overwrite: bool = False, **options: Any) -> 
 
 
 def push(model: str, repo: str, **options: Any) -> None:
-    from hf_lmtad.checkpoint import hub
-
     print(hub.push(_detector(model), repo, **options))

@@ -49,7 +49,7 @@ class Cut:
         return {"version": VERSION} | asdict(self) | plain
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Cut":
+    def from_dict(cls, stored: Mapping[str, Any]) -> Cut:
         if stored["version"] > VERSION:
             raise InputError("this was saved by a newer hf_lmtad; upgrade hf_lmtad")
         values = {field.name: stored[field.name] for field in fields(cls)}
@@ -58,7 +58,7 @@ class Cut:
         values["centre"] = tuple(stored["centre"]) or None
         return cls(**values)
 
-    def require_like(self, model: "Cut") -> None:
+    def require_like(self, model: Cut) -> None:
         """Refuse data that was cut so differently from a model's that their scores would not compare."""
         compared = ["kind"]
         if self.kind == "routine":

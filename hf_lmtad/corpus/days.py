@@ -13,6 +13,7 @@ from hf_lmtad.corpus.trips import as_datetimes, first_values
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.reading.values import objects
+lazy from hf_lmtad.corpus.stops import find_stays  # numba is slow to import
 
 # A longer silence means that the user was not observed, not that they stayed in.
 MAX_EMPTY_DAYS = 90
@@ -36,8 +37,6 @@ def to_visits(tracks: Trajectories, cut: Cut) -> Trajectories:
     """Give every visit a duration; in raw fixes, find the visits first."""
     if not cut.staypoints:
         return with_durations(tracks)
-    from hf_lmtad.corpus.stops import find_stays  # numba is slow to import
-
     limits = [float(limit or np.inf) for limit in (cut.max_gap_s, cut.stop_duration_s, cut.stop_radius_m)]
     space = in_space(tracks.x, tracks.y, tracks.geographic)
     firsts, counts, lengths_s = find_stays(tracks.offsets, space, tracks.time_s, *limits)
@@ -90,7 +89,7 @@ def cut_days(tracks: Trajectories, cut: Cut, notes: Notes) -> Trajectories:
     user_id, day = tracks.user_id[every_key >> 32], (every_key & 0xFFFFFFFF) - 2**31
     days = replace(
         visits,
-        trajectory_id=objects(map(day_id, user_id, day.tolist())),
+        trajectory_id=objects(map(day_id, user_id, day.tolist(), strict=False)),
         user_id=user_id,
         offsets=offsets_of(np.bincount(day_of_visit, minlength=len(every_key))),
     )

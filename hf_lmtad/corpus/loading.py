@@ -60,7 +60,7 @@ def load_corpus(data: Any, *, like: Cut | None = None, **options: Any) -> datase
             cut.require_like(like)
         reader.notes.say(fitting.describe(cut))
         pieces = _trajectories(spool, tracks, census, reader, cut)
-        table = storage.build_table(pieces, cut, on_disk=census.sizes.sum() > MEMORY_POINTS)
+        table = storage.build_table(pieces, cut, on_disk=int(census.sizes.sum()) > MEMORY_POINTS)
     lines = reader.notes.lines()
     points = int(table["n_points"].to_numpy().sum())
     if not points and like is None:

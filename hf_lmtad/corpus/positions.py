@@ -4,6 +4,7 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
+lazy import pyproj
 
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.errors import InputError
@@ -16,8 +17,6 @@ _LARGEST_M = 1e9
 @lru_cache(maxsize=16)
 def projection(crs: str) -> Any:
     """The transformer from `crs` to longitude and latitude; None if it is those already."""
-    import pyproj
-
     try:
         source = pyproj.CRS(crs)
         if source.equals("EPSG:4326", ignore_axis_order=True):

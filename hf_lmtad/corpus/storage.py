@@ -23,7 +23,7 @@ from hf_lmtad.reading.times import seconds_of
 from hf_lmtad.reading.values import map_distinct, numbers
 
 _MARK = '{"hf_lmtad_corpus"'
-_mappings: "weakref.WeakSet[mmap.mmap]" = weakref.WeakSet()
+_mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
 
 
 def is_corpus(data: Any) -> bool:

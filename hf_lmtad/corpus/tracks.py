@@ -25,7 +25,7 @@ class Census:
         counts = np.bincount(batch["track"], minlength=len(self.sizes))
         new = len(counts) - len(self.sizes)
         self.sizes = counts + np.pad(self.sizes, (0, new))
-        require_track_size(self.sizes.max())
+        require_track_size(int(self.sizes.max()))
         self.first_s = np.pad(self.first_s, (0, new), constant_values=np.inf)
         if "time_s" in batch:
             timed = np.isfinite(batch["time_s"])

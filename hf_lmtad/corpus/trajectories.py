@@ -56,7 +56,7 @@ class Trajectories:
         """The trajectory of each point."""
         return np.arange(len(self)).repeat(self.lengths)
 
-    def take(self, chosen: np.ndarray) -> "Trajectories":
+    def take(self, chosen: np.ndarray) -> Trajectories:
         """The trajectories at these positions."""
         lengths = self.lengths[chosen]
         return replace(
@@ -66,13 +66,13 @@ class Trajectories:
             start_time=self.start_time[chosen],
         )
 
-    def where(self, keep: np.ndarray) -> "Trajectories":
+    def where(self, keep: np.ndarray) -> Trajectories:
         """The same trajectories, with only the points that `keep` marks."""
         if np.count_nonzero(keep) == len(keep):
             return self
         return self.with_points(np.flatnonzero(keep), np.bincount(self.owner[keep], minlength=len(self)))
 
-    def with_points(self, points: np.ndarray, lengths: np.ndarray) -> "Trajectories":
+    def with_points(self, points: np.ndarray, lengths: np.ndarray) -> Trajectories:
         """The same trajectories, made of the points at these positions."""
         return replace(
             self,

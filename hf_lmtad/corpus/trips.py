@@ -8,6 +8,7 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.reading.values import objects
+lazy from hf_lmtad.corpus.stops import mark_trips  # numba is slow to import
 
 NO_ID = "trajectory"
 
@@ -36,8 +37,6 @@ def cut_trips(tracks: Trajectories, cut: Cut) -> Trajectories:
         values = tracks.labels[cut.split_by]
         starts[1:] |= values[1:] != values[:-1]
     if cut.stop_duration_s and cut.stop_radius_m:
-        from hf_lmtad.corpus.stops import mark_trips  # numba is slow to import
-
         limits = (cut.max_gap_s or np.inf, cut.max_still_gap_s or 0, cut.stop_duration_s, cut.stop_radius_m)
         mark_trips(starts, in_space(tracks.x, tracks.y, tracks.geographic), tracks.time_s, *map(float, limits))
     elif cut.max_gap_s:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from datasets import Dataset
+lazy from transformers import pipeline  # takes seconds, and the metrics do without it
 
 import hf_lmtad
 from hf_lmtad.corpus import Cut, cut_of, load_corpus, to_corpus, to_trajectories
@@ -64,8 +65,6 @@ def evaluate(model: Any, data: Any, *, labels: Any = None, seed: int = 0, **opti
 
 
 def _pipeline(model: str | os.PathLike[str]) -> Any:
-    from transformers import pipeline  # takes seconds, and the metrics do without it
-
     return pipeline("trajectory-anomaly", model=os.fspath(model))
 
 

@@ -23,15 +23,16 @@ def watch(monitor: Monitor, state: Path | None) -> None:
     """With `state`, a signal saves the open trajectories there for the next run, instead of finishing them."""
     if state and state.exists():
         monitor.restore(state)
-    gc.freeze()  # or each full collection would walk all of transformers
     stopped = threading.Event()
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, lambda *_: stopped.set())
+    gc.freeze()  # or each full collection would walk all of transformers
     try:
         _follow(monitor, stopped)
         if not (state and stopped.is_set()):
             _write({"event": "finished", **result} for result in monitor.finish_all())
     finally:  # also when the reader of the output goes away
+        gc.unfreeze()  # frozen objects are never freed, which compiled libraries report as leaks at exit
         if state:
             monitor.save(state)
 

@@ -101,7 +101,9 @@ class Monitor:
         parsed = parse_points([points] if is_one else points, self._cut)
         labels = [parsed.labels[name].tolist() if name in parsed.labels else repeat(None) for name in self._labels]
         numbers = (parsed.time_s, parsed.utc_offset_s, parsed.x, parsed.y, parsed.is_instant)
-        values = map(Point, *(v.tolist() for v in numbers), zip(*labels, strict=False) if labels else repeat(()))
+        values = map(
+            Point, *(v.tolist() for v in numbers), zip(*labels, strict=False) if labels else repeat(()), strict=False
+        )
         owners: dict[str, str] = {}
         results: list[dict[str, Any]] = []
         arrivals: list[Arrival] = []
@@ -149,7 +151,7 @@ class Monitor:
         try:
             state = json.loads(Path(path).read_bytes())
             version, labels, tracks = state["lmtad_monitor"], state["labels"], state["tracks"]
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(f"{path} is not a monitor's saved state") from None
         if version > STATE_VERSION or labels != self._labels:
             raise InputError(f"{path} was saved by a newer hf_lmtad, or with a model that uses other fields")

@@ -57,7 +57,7 @@ def _flattened(column: pa.Array, name: str, first_row: int) -> tuple[pa.Array, n
 def _from_json(column: pa.Array, name: str) -> pa.Array:
     try:
         lists = [[to_text(value) for value in json.loads(text or "[]")] for text in column.to_pylist()]
-    except (ValueError, TypeError, RecursionError):
+    except ValueError, TypeError, RecursionError:
         raise InputError(f"{name} holds lists that are not valid JSON; give one point to a row") from None
     return pa.array(lists, pa.large_list(pa.large_string()))
 

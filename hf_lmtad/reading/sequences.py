@@ -43,7 +43,7 @@ def numbers_of(values: Any) -> np.ndarray:
     try:
         if (result := np.array(values, float)).ndim == 1:
             return result
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     return np.array([to_number(value) for value in values], float)
 

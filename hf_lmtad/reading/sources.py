@@ -13,6 +13,7 @@ from urllib.parse import unquote
 import datasets
 import pandas as pd
 import pyarrow as pa
+lazy from huggingface_hub import snapshot_download
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import gis, tables
@@ -36,7 +37,7 @@ def open_tables(data: Any, named: Sequence[str]) -> list[Table]:
         paths = list(dict.fromkeys(path for item in data for path in _paths(os.fspath(item))))
         names = _names(paths)
         opened = [_open_file(path, name, named) for path, name in zip(paths, names, strict=True)]
-        return opened if len(paths) == 1 else list(map(_named_after, opened, names))
+        return opened if len(paths) == 1 else list(map(_named_after, opened, names, strict=False))
     return [_open_object(data)]
 
 
@@ -102,8 +103,6 @@ def _files_in(folder: Path) -> list[Path]:
 
 def _download(name: str) -> list[Path]:
     """A Hub dataset's own files, so that they are read by the same rules as local ones."""
-    from huggingface_hub import snapshot_download
-
     parts = name.split("/", 2)
     repository, pattern = "/".join(parts[:2]), "".join(parts[2:])
     patterns = [pattern] if pattern else [f"*{suffix}*" for suffix in _SUFFIXES]

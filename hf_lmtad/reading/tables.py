@@ -106,7 +106,7 @@ def arrow_column(values: pd.Series) -> pa.Array:
         # Arrow would put datetime objects with differing offsets into the zone of the first.
         if values.dtype != object or not pa.types.is_timestamp(column.type):
             return column
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass
     return pa.array([to_text(value) for value in values], pa.large_string())
 

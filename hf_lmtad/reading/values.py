@@ -33,7 +33,7 @@ def to_number(value: Any) -> float:
         return math.nan
     try:
         return float(value)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return UNREADABLE
 
 
@@ -80,7 +80,7 @@ def try_cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
         column[:64].cast(kind)  # a failing cast is slow, so fail on a few
         return column.cast(kind)
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
 
 

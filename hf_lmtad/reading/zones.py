@@ -19,7 +19,7 @@ def _zone(name: str) -> tzinfo:
         return timezone(int(f"{match[1]}1") * timedelta(hours=int(match[2]), minutes=int(match[3])))
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise InputError(f"unknown time zone {name!r}; give a name such as Europe/Lisbon, or UTC") from None
 
 

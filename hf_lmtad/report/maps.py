@@ -27,7 +27,7 @@ class Canvas:
     basemap: bool
 
     @classmethod
-    def around(cls, points: Trajectories, basemap: bool) -> "Canvas":
+    def around(cls, points: Trajectories, basemap: bool) -> Canvas:
         lon = points.x[~np.isnan(points.x)]
         middle_lon = float(np.angle(np.exp(1j * np.radians(lon)).sum(), deg=True))
         if (lon > middle_lon + 180).any():  # the axis then reads 179, 180, 181 rather than -181, -180, -179

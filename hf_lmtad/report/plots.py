@@ -3,7 +3,7 @@
 import logging
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,7 @@ from hf_lmtad.report.page import write_page
 from hf_lmtad.report.steps import steps_figure
 from hf_lmtad.report.style import Spec, plain
 from hf_lmtad.report.track import Track
-
-if TYPE_CHECKING:
-    from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
+lazy from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
 
 logger = logging.getLogger(__name__)
 
@@ -26,7 +24,7 @@ _MOST_POINTS, _TITLE_PIXELS = 5000, 44
 
 
 def write_report(
-    detect: "TrajectoryAnomalyPipeline",
+    detect: TrajectoryAnomalyPipeline,
     data: Any,
     out: str | os.PathLike[str],
     *,
@@ -54,7 +52,7 @@ class Plots:
 
     def __init__(
         self,
-        detect: "TrajectoryAnomalyPipeline",
+        detect: TrajectoryAnomalyPipeline,
         data: Any,
         *,
         basemap: bool = False,
@@ -116,7 +114,7 @@ def _titled(spec: Spec, title: str) -> go.Figure:
 
 
 def _scored(
-    detect: "TrajectoryAnomalyPipeline",
+    detect: TrajectoryAnomalyPipeline,
     data: Any,
     basemap: bool,
     alert_rate: float | None,

@@ -60,7 +60,7 @@ def steps_figure(track: Track, tokens: pd.DataFrame) -> Spec:
         xaxis=axis(
             side="top",
             tickvals=rounded((edges[1:] + edges[:-1]) / 2),
-            ticktext=list(map(plain, fields, widths)),
+            ticktext=list(map(plain, fields, widths, strict=False)),
             **bare,
         ),
         yaxis=axis(

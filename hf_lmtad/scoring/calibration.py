@@ -30,7 +30,7 @@ class Calibration:
     threshold: float | None = None
     user_thresholds: Mapping[str, float] = field(default_factory=dict)
     is_demo: bool = False
-    strangers: "Calibration | None" = None  # for unknown users, whose days the model finds harder to predict
+    strangers: Calibration | None = None  # for unknown users, whose days the model finds harder to predict
 
     def __post_init__(self) -> None:
         described = [(c.weight, c.head_start, c.reach, c.is_scaled) for c in self.channels]
@@ -87,7 +87,7 @@ class Calibration:
         return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any], channels: Sequence[Channel]) -> "Calibration":
+    def from_dict(cls, stored: Mapping[str, Any], channels: Sequence[Channel]) -> Calibration:
         arrays = {name: np.array(stored[name], float) for name in ("scales", "scores", "live_scores")}
         strangers = stored["strangers"] and cls.from_dict(stored["strangers"], channels)
         return cls(**{**stored, **arrays, "channels": channels, "strangers": strangers})
@@ -130,7 +130,7 @@ def _without_anomalies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         distance = (values - middle) / max(usual - middle, _LEAST_FENCE_UNIT)
         typical = distance <= _FENCE
     # A normal tail goes on thinning out past the fence as it does before it.
-    inner, outer = np.histogram(distance, _FENCE - np.array([2, 1, 0]))[0] + 1
+    inner, outer = (np.histogram(distance, _FENCE - np.array([2, 1, 0]))[0] + 1).tolist()
     normal_beyond = min(outer**2 / max(inner - outer, 1) / len(values), _MOST_NORMAL_BEYOND)
     excess = (~typical).mean() - normal_beyond
     if len(values) < _FEWEST_FENCED or excess > _MOST_FENCED:

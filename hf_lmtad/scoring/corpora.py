@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -20,8 +19,6 @@ from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes import episode_columns
 from hf_lmtad.scoring.results import Results, joined
 
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
 
 
@@ -31,7 +28,7 @@ def _pool(workers: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
 
 
-def in_parallel(work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
+def in_parallel[Item, Answer](work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
     """In order, with few answers waiting."""
     workers = torch.get_num_threads()
     if workers == 1 or len(items) == 1:

@@ -40,7 +40,7 @@ class Scheme:
         return self.kind == "route" and self.recipe == "default"
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any]) -> "Scheme":
+    def from_dict(cls, stored: Mapping[str, Any]) -> Scheme:
         values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
         return cls(**values)
 

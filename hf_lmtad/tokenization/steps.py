@@ -31,14 +31,14 @@ class Steps:
     def owner(self) -> np.ndarray:
         return np.arange(len(self.lengths)).repeat(self.lengths)
 
-    def last(self, lengths: np.ndarray) -> "Steps":
+    def last(self, lengths: np.ndarray) -> Steps:
         """Only this many steps from the end of each trajectory."""
         return self._select(ranges(self.offsets[1:] - lengths, lengths), lengths)
 
-    def of(self, trajectory: int) -> "Steps":
+    def of(self, trajectory: int) -> Steps:
         return self._select(np.arange(*self.offsets[trajectory : trajectory + 2]), self.lengths[[trajectory]])
 
-    def _select(self, rows: np.ndarray, lengths: np.ndarray) -> "Steps":
+    def _select(self, rows: np.ndarray, lengths: np.ndarray) -> Steps:
         per_step = (self.inputs, self.targets, self.point, self.before, self.lacking)
         inputs, targets, point, before, lacking = (values[rows] for values in per_step)
         return Steps(inputs, targets, point, before, lacking, offsets_of(lengths))

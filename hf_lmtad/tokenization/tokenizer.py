@@ -40,7 +40,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         predict: Sequence[str] = (),
         context: Sequence[str] = (),
         scales: Mapping[str, float] | None = None,
-    ) -> "TrajectoryTokenizer":
+    ) -> TrajectoryTokenizer:
         """Fit scales and a vocabulary. The columns kept as `features` are context unless they are predicted."""
         if taken := [name for name in cut.features if is_built_in(name) or ":" in name]:
             raise InputError(f"a feature cannot be named {taken[0]!r}; rename the column")
@@ -48,14 +48,14 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         _require_fields(points, scheme, asked=[*predict, *context])
         return cls._build(points, scheme, cut, None)
 
-    def grown(self, points: Trajectories) -> "TrajectoryTokenizer":
+    def grown(self, points: Trajectories) -> TrajectoryTokenizer:
         """With the users, places and cells of these trajectories added. Old ids keep their meaning."""
         return self._build(points, self.scheme, self.cut, self)
 
     @classmethod
     def _build(
-        cls, points: Trajectories, scheme: Scheme, cut: Cut, earlier: "TrajectoryTokenizer | None"
-    ) -> "TrajectoryTokenizer":
+        cls, points: Trajectories, scheme: Scheme, cut: Cut, earlier: TrajectoryTokenizer | None
+    ) -> TrajectoryTokenizer:
         tokens = grow_tokens(earlier.vocabulary.tokens if earlier else [], scheme, points)
         backend = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, unk_token="[UNK]"))
         backend.pre_tokenizer = pre_tokenizers.Split("\t", "removed")
