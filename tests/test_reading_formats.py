@@ -204,13 +204,13 @@ def test_hub_dataset_gives_its_train_split(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("header", "roles"),
     [
-        ("MMSI,BaseDateTime,LAT,LON,VesselName,IMO,ETA", "user_id time lat lon"),
-        ("MMSI,# Timestamp,Latitude,Longitude,IMO,Callsign,ETA", "user_id time lat lon"),
+        ("MMSI,BaseDateTime,LAT,LON,VesselName,IMO,ETA", "user_id time lat lon mover_name"),
+        ("MMSI,# Timestamp,Latitude,Longitude,Callsign,IMO,ETA", "user_id time lat lon mover_name"),
         (
             "individual-local-identifier,timestamp,location-lat,location-long,tag-local-identifier",
             "user_id time lat lon",
         ),
-        ("icao24,time,lat,lon,callsign,lastcontact", "user_id time lat lon"),
+        ("icao24,time,lat,lon,callsign,lastcontact", "user_id time lat lon mover_name"),
         ("uid,datetime,lat,lng,tid", "user_id time lat lon trajectory_id"),
         ("UserId,CheckinTime,X,Y,VenueId,VenueType,label", "user_id time x y venue_id place"),
     ],

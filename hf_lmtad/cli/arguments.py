@@ -129,6 +129,8 @@ def _reading(parser: argparse.ArgumentParser) -> None:
     add("--kind", choices=("route", "routine"))
     add("--column", dest="columns", action=_Pairs, type=_pair, metavar="ROLE=NAME", help="such as lat=Breite")
     add("--feature", dest="features", action="append", metavar="NAME", help="a further categorical column to keep")
+    add("--numbers", action="append", metavar="NAME", help="a further numeric column to keep; repeatable")
+    add("--mover", choices=("ship", "aircraft", "animal"), help="what moves, if the columns' names do not say")
     add("--timezone", metavar="ZONE", help="such as Europe/Lisbon")
     add("--crs", help="of projected coordinates, such as EPSG:32629, or metres")
     add("--date-order", metavar="ORDER", help="day-first, month-first or year-first")

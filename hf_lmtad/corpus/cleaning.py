@@ -133,7 +133,8 @@ def _settle_ties(tracks: Trajectories, exempt: np.ndarray, cut: Cut, notes: Note
     content += [
         np.unique(tracks.labels[name][points].astype(str), return_inverse=True)[1] for name in sorted(tracks.labels)
     ]
-    order = np.lexsort([tracks.utc_offset_s[points], tracks.duration_s[points], *content[::-1], group])
+    measured = [tracks.numbers[name][points] for name in sorted(tracks.numbers)]
+    order = np.lexsort([*measured, tracks.utc_offset_s[points], tracks.duration_s[points], *content[::-1], group])
     everything = np.arange(len(tracks.x))
     everything[points] = points[order]
     repeat = np.zeros(len(everything), bool)

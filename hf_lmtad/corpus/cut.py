@@ -5,8 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.movers import mover_of
 
-VERSION = 1
+VERSION = 2
 SPLIT_RULES = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m", "period_s")
 _COMPARED_RULES = [rule for rule in SPLIT_RULES if rule != "max_still_gap_s"]  # it is no option of its own
 
@@ -16,6 +17,9 @@ class Cut:
     kind: str = "route"  # or "routine"
     columns: tuple[tuple[str, str], ...] = ()  # (role, the data's name for it, or "" if the user left it out)
     features: tuple[str, ...] = ()
+    numbers: tuple[str, ...] = ()  # the keys of `Trajectories.numbers`
+    altitude_unit: str | None = None  # "ft" or "m", where the data says
+    mover: str | None = None  # "ship", "aircraft" or "animal", where the columns' names say
 
     geographic: bool = True  # else plain metres
     crs: str | None = None  # of x and y, if they are projected
@@ -46,15 +50,19 @@ class Cut:
 
     def to_dict(self) -> dict[str, Any]:
         plain = {"columns": dict(self.columns), "features": list(self.features), "centre": list(self.centre or ())}
-        return {"version": VERSION} | asdict(self) | plain
+        return {"version": VERSION} | asdict(self) | plain | {"numbers": list(self.numbers)}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Cut:
         if stored["version"] > VERSION:
             raise InputError("this was saved by a newer hf_lmtad; upgrade hf_lmtad")
+        if stored["version"] == 1:
+            mover = mover_of(list(stored["columns"].values()))
+            stored = {**stored, "numbers": [], "altitude_unit": None, "mover": mover}
         values = {field.name: stored[field.name] for field in fields(cls)}
         values["columns"] = tuple(sorted(stored["columns"].items()))
         values["features"] = tuple(stored["features"])
+        values["numbers"] = tuple(stored["numbers"])
         values["centre"] = tuple(stored["centre"]) or None
         return cls(**values)
 

@@ -23,8 +23,10 @@ from hf_lmtad.corpus.tracks import Census, Tracks, order_tracks
 from hf_lmtad.corpus.trajectories import Trajectories, offsets_of
 from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.columns import MOVER_LABELS
+from hf_lmtad.reading.movers import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.planning import LABEL, Wishes
+from hf_lmtad.reading.planning import LABEL, NUMBER, Wishes
 from hf_lmtad.reading.reader import Batch, Reader
 from hf_lmtad.reading.sources import open_tables
 
@@ -89,6 +91,8 @@ def _require_as_asked(cut: Cut, options: Options, like: Cut | None) -> None:
             raise InputError(f"this corpus is already cut, with another {name}; pass that option with the points")
     if absent := [name for name in options.features if name not in cut.features]:
         raise InputError(f"this corpus was loaded without {absent[0]!r}; pass features with the points")
+    if absent := [name for name in options.numbers if name not in cut.numbers]:
+        raise InputError(f"this corpus was loaded without {absent[0]!r}; pass numbers with the points")
 
 
 def _reader(options: Options, like: Cut | None) -> Reader:
@@ -99,6 +103,8 @@ def _reader(options: Options, like: Cut | None) -> Reader:
         required=[*options.features, *filter(None, [options.split_by])],
         optional=[*model.features, *filter(None, [model.split_by])],
         prefer_xy=options.crs is not None,
+        numbers=options.numbers,
+        optional_numbers=model.numbers,
     )
     return Reader(
         Notes(),
@@ -119,6 +125,9 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
         model,
         columns=tuple(sorted((dict.fromkeys(reader.wishes.given, "") | reader.chosen).items())),
         features=tuple(dict.fromkeys([*model.features, *options.features])),
+        numbers=tuple(reader.numbers),
+        altitude_unit=altitude_unit_of(reader.chosen.get("altitude", "")) or model.altitude_unit,
+        mover=options.mover or model.mover or mover_of(reader.columns),
         centre=None,
         naive_is_utc=reader.naive_is_utc,
         date_order=reader.date_order,
@@ -152,6 +161,8 @@ def _assemble(batch: Batch, tracks: Tracks, span: slice, reader: Reader, cut: Cu
     blank = np.full(len(batch["row"]), np.nan)
     x, y = unproject(batch.get("x", blank), batch.get("y", blank), fitting.names_xy(reader), cut)
     codes = {name: batch.get(LABEL + name, np.zeros(len(blank), int)) for name in reader.labels}
+    if cut.kind == "routine":
+        codes = {name: values for name, values in codes.items() if name not in MOVER_LABELS or name in cut.features}
     return Trajectories(
         trajectory_id=tracks.trajectory_id[span],
         user_id=tracks.user_id[span],
@@ -164,6 +175,7 @@ def _assemble(batch: Batch, tracks: Tracks, span: slice, reader: Reader, cut: Cu
         duration_s=batch.get("duration_s", blank),
         row=batch["row"],
         labels={name: reader.labels[name].values()[values] for name, values in codes.items()},
+        numbers={name: batch.get(NUMBER + name, blank) for name in cut.numbers},
         geographic=cut.geographic,
     )
 

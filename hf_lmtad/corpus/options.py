@@ -9,13 +9,14 @@ from typing import Any
 
 from hf_lmtad.corpus.positions import METRES, projection
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.movers import MOVERS
 from hf_lmtad.reading.times import DATE_ORDERS
 from hf_lmtad.reading.values import to_number
 from hf_lmtad.reading.zones import changes_of
 
 # A corpus has columns of these names, so a feature cannot.
 _RESERVED = {"trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row"}
-_RESERVED |= {"duration_s", "utc_offset_s"}
+_RESERVED |= {"duration_s", "utc_offset_s", "next_time_s", "next_x", "next_y"}
 _UNITS_S = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _UNITS_S |= {"d": 86_400, "day": 86_400}
 
@@ -26,7 +27,9 @@ class Options:
 
     columns: Mapping[str, str | None]
     features: Sequence[str]
+    numbers: Sequence[str]
     kind: str | None = None
+    mover: str | None = None
     timezone: str | None = None
     crs: str | None = None
     date_order: str | None = None
@@ -43,12 +46,15 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     if unknown := [name for name in given if name not in known]:
         raise InputError(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
     values = {name: value for name, value in given.items() if value is not None}
-    features = values.get("features", ())
-    values["features"] = tuple(dict.fromkeys([features] if isinstance(features, str) else features))
+    for option in ("features", "numbers"):
+        listed = values.get(option, ())
+        values[option] = tuple(dict.fromkeys([listed] if isinstance(listed, str) else listed))
+    if taken := [name for name in values["numbers"] if name in (*_RESERVED, *values["features"])]:
+        raise InputError(f"{taken[0]} is already in use; name a further numeric column")
     values["columns"] = dict(values.get("columns", {}))
     if taken := [name for name in (*values["features"], values.get("split_by")) if name in _RESERVED]:
         raise InputError(f"{taken[0]} cannot be a feature or split trips; name a further categorical column")
-    for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS)):
+    for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS), ("mover", MOVERS)):
         if values.get(name, choices[0]) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
     for name in values.keys() & {"max_gap", "stop_duration", "period"}:

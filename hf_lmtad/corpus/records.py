@@ -14,13 +14,13 @@ from hf_lmtad.corpus.cut import Cut, mixed_units
 from hf_lmtad.corpus.days import day_id, day_number, to_visits, with_day_starts
 from hf_lmtad.corpus.fields import keys_for, lacks_zone
 from hf_lmtad.corpus.positions import require_degrees, unproject
-from hf_lmtad.corpus.trajectories import Trajectories, offsets_of, ordinals
+from hf_lmtad.corpus.trajectories import NEXT_FIX, Trajectories, offsets_of, ordinals
 from hf_lmtad.corpus.trips import NO_ID, as_datetimes, first_values, with_trip_starts
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import IDS, MARKS
 from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
-from hf_lmtad.reading.planning import LABEL
+from hf_lmtad.reading.planning import LABEL, NUMBER
 from hf_lmtad.reading.sequences import SEQUENCES, hidden_of, numbers_of, texts_of, times_of
 from hf_lmtad.reading.times import restate_offsets, settle_date_order
 from hf_lmtad.reading.values import objects, to_category, to_text
@@ -57,6 +57,8 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
     single = len(parsed) == 1
     owner = np.zeros(len(x), np.int64) if single else np.arange(len(parsed)).repeat(lengths)
     time_s, offset_s = local_times(time_s, stated_s, instants, cut, owner)
+    kept = dict.fromkeys([*cut.numbers, *(name.removeprefix(NUMBER) for name in present if name.startswith(NUMBER))])
+    numbers = {name: joined(NUMBER + name, numbers_of) for name in kept}
     raw = Trajectories(
         trajectory_id=objects([fields.get("trajectory_id") or NO_ID for fields in parsed]),
         user_id=objects([fields.get("user_id") for fields in parsed]),
@@ -71,6 +73,7 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
         labels={
             n.removeprefix(LABEL): joined(n, texts_of, to_category) for n in sorted(present) if n.startswith(LABEL)
         },
+        numbers={name: np.where(np.isinf(values), np.nan, values) for name, values in numbers.items()},
         geographic=cut.geographic,
         start_is_utc=instants,
     )
@@ -78,7 +81,11 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
     tracks = clean(raw, hidden, cut)
     if tracks is not raw:
         _require_sense(raw, tracks, cut)
-    return with_trip_starts(tracks) if cut.kind == "route" else _as_days(tracks, records, parsed, cut)
+    if cut.kind == "routine":
+        return _as_days(tracks, records, parsed, cut)
+    # A corpus's rows carry these.
+    time_s, x, y = (numbers_of([record.get(name) for record in records]) for name in NEXT_FIX)
+    return with_trip_starts(replace(tracks, next_time_s=time_s, next_x=x, next_y=y))
 
 
 def _fields(record: Mapping[str, Any], cut: Cut) -> Fields:

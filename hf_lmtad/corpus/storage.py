@@ -15,10 +15,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.corpus.cut import Cut
-from hf_lmtad.corpus.trajectories import Trajectories, offsets_of
+from hf_lmtad.corpus.trajectories import NEXT_FIX, Trajectories, offsets_of
 from hf_lmtad.corpus.trips import as_datetimes
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import LABELS
+from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
 from hf_lmtad.reading.times import seconds_of
 from hf_lmtad.reading.values import map_distinct, numbers
 
@@ -69,6 +69,7 @@ def _to_batch(trajectories: Trajectories, instants: bool, cut: Cut) -> pa.Record
         points["duration_s"] = pa.array(t.duration_s)
     points["row"] = pa.array(t.row, pa.int64())
     points |= {name: pa.array(values, pa.string()) for name, values in t.labels.items()}
+    points |= {name: pa.array(values, pa.float64()) for name, values in t.numbers.items()}
     offsets = pa.array(t.offsets, pa.int32())
     columns = {
         "trajectory_id": pa.array(t.trajectory_id, pa.string()),
@@ -76,6 +77,8 @@ def _to_batch(trajectories: Trajectories, instants: bool, cut: Cut) -> pa.Record
         "start_time": pa.array(t.start_time, pa.timestamp("us", "UTC" if t.start_is_utc else None)),
         "n_points": pa.array(t.lengths),
     }
+    if cut.kind == "route":
+        columns |= {name: pa.array(getattr(t, name)) for name in NEXT_FIX}
     return pa.record_batch(columns | {name: pa.ListArray.from_arrays(offsets, v) for name, v in points.items()})
 
 
@@ -140,7 +143,7 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
     def floats(name: str, blank: float) -> np.ndarray:
         return numbers(points(name)).copy() if name in table.column_names else np.full(offsets[-1], blank)
 
-    labels = [name for name in table.column_names if name in (*LABELS, *cut.features)]
+    labels = [name for name in table.column_names if name in (*LABELS, *MOVER_LABELS, *cut.features)]
     trajectories = Trajectories(
         trajectory_id=table["trajectory_id"].to_numpy(),
         user_id=table["user_id"].to_numpy(),
@@ -153,6 +156,8 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
         duration_s=floats("duration_s", np.nan),
         row=points("row").to_numpy().copy(),
         labels={name: map_distinct(points(name), lambda text: text, object) for name in labels},
+        numbers={name: floats(name, np.nan) for name in cut.numbers},
+        **{name: table[name].to_numpy() for name in NEXT_FIX if name in table.column_names},
         geographic=geographic,
         start_is_utc=table["start_time"].type.tz is not None,
     )

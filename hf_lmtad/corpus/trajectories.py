@@ -5,6 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+NEXT_FIX = ("next_time_s", "next_x", "next_y")
+
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
     """Lengths (n,) -> boundaries (n + 1,)."""
@@ -43,6 +45,17 @@ class Trajectories:
     labels: dict[str, np.ndarray] = field(default_factory=dict)  # place, venue_id, ...: str objects or None
     geographic: bool = True
     start_is_utc: bool = False
+    numbers: dict[str, np.ndarray] = field(default_factory=dict)  # altitude, ...: float64, one per point
+    # One per trajectory: where the cutter ended a trip and its track goes on, the track's next fix. Otherwise NaN.
+    next_time_s: np.ndarray = field(default_factory=lambda: np.empty(0))
+    next_x: np.ndarray = field(default_factory=lambda: np.empty(0))
+    next_y: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        # Left out, or left over from other trajectories whose points were regrouped into these.
+        if len(self.next_time_s) != len(self):
+            for name in NEXT_FIX:
+                object.__setattr__(self, name, np.full(len(self), np.nan))
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
@@ -64,6 +77,9 @@ class Trajectories:
             trajectory_id=self.trajectory_id[chosen],
             user_id=self.user_id[chosen],
             start_time=self.start_time[chosen],
+            next_time_s=self.next_time_s[chosen],
+            next_x=self.next_x[chosen],
+            next_y=self.next_y[chosen],
         )
 
     def where(self, keep: np.ndarray) -> Trajectories:
@@ -84,4 +100,5 @@ class Trajectories:
             duration_s=self.duration_s[points],
             row=self.row[points],
             labels={name: values[points] for name, values in self.labels.items()},
+            numbers={name: values[points] for name, values in self.numbers.items()},
         )

@@ -52,4 +52,13 @@ def cut_trips(tracks: Trajectories, cut: Cut) -> Trajectories:
     numbers = np.arange(len(track)) - track.searchsorted(track) + 1
     ids = objects(f"{name}#{n}" for name, n in zip(tracks.trajectory_id[track], numbers.tolist(), strict=True))
     trips = replace(tracks, trajectory_id=ids, user_id=tracks.user_id[track], offsets=np.append(firsts, len(starts)))
-    return with_trip_starts(trips)
+    return with_trip_starts(_with_next_fixes(trips, track))
+
+
+def _with_next_fixes(trips: Trajectories, track: np.ndarray) -> Trajectories:
+    """`track` is the track that each trip was cut from."""
+    goes_on = np.diff(track, append=-1) == 0
+    time_s, x, y = (
+        np.where(goes_on, np.roll(first_values(trips, v), -1), np.nan) for v in (trips.time_s, trips.x, trips.y)
+    )
+    return replace(trips, next_time_s=time_s, next_x=x, next_y=y)

@@ -53,6 +53,42 @@ SPELLINGS = {
     "computed_outlier": ("algorithmmarkedoutlier",),
     "imported_outlier": ("importmarkedoutlier",),
 }
+# Welcome but never needed, so of several matches the earliest spelling wins and nothing is asked.
+_ALTITUDES = "altitude alt baroaltitude altbaro geoaltitude altgeom gpsaltitude elevation ele elev heightabovemsl"
+EXTRAS = {
+    "altitude": [
+        word + unit
+        for word in (*_ALTITUDES.split(), "heightaboveellipsoid", "height")
+        for unit in ("", "m", "meters", "metres", "ft", "feet")
+    ],
+    "mover_class": [
+        "moverclass",
+        "vesseltype",
+        "shiptype",
+        "shipandcargotype",
+        "vesselclass",
+        "aircrafttype",
+        "typecode",
+        "species",
+        "individualtaxoncanonicalname",
+        "taxon",
+        "scientificname",
+        "vehicletype",
+        "vehicleclass",
+    ],
+    "mover_name": [
+        "movername",
+        "vesselname",
+        "shipname",
+        "animalname",
+        "individualname",
+        "nickname",
+        "vehiclename",
+        "devicename",
+        "callsign",
+    ],
+}
+MOVER_LABELS = ("mover_class", "mover_name")
 IDS = ("trajectory_id", "user_id")
 LABELS = ("place", "venue_id", "activity", "area", "mode")
 VISIT_LABELS = ("place", "venue_id", "activity")
@@ -110,8 +146,8 @@ def choose_columns(
     """Role -> column. `given` choices must fit (an empty one leaves a role out); `stored` ones apply where they do."""
     chosen = {}
     for role, name in given.items():
-        if role not in SPELLINGS:
-            raise InputError(f"--column {role}=... names no known role; the roles are {', '.join(SPELLINGS)}")
+        if role not in SPELLINGS and role not in EXTRAS:
+            raise InputError(f"--column {role}=... names no known role; the roles are {', '.join(SPELLINGS | EXTRAS)}")
         if name:
             chosen[role] = require(name, names)
     for role, name in stored.items():
@@ -134,6 +170,10 @@ def choose_columns(
             chosen["time"] = chosen.pop("date")
     if "time" not in chosen:
         chosen.pop("date", None)
+    unused = {spelling(name): name for name in reversed(names) if name not in chosen.values()}
+    for role, words in EXTRAS.items():
+        if role not in chosen and role not in given and (word := next((w for w in words if w in unused), None)):
+            chosen[role] = unused[word]
     return _with_one_position(chosen, [set(given), {"x"} if projected else set(), preferred], names)
 
 

@@ -53,6 +53,8 @@ def from_gpx(path: Path, name: str) -> Table:
     if len(pc.unique(numbers)) > 1:
         ids = pc.binary_join_element_wise(ids, pc.add(numbers, 1).cast(pa.string()), "#")
     table = pa.table({"trajectory_id": ids, "time": points["time"], "geometry": points["wkb_geometry"]})
+    if points["ele"].null_count < len(points):
+        table = table.append_column("ele", points["ele"])
     return from_arrow(str(path), table, crs="EPSG:4326")
 
 

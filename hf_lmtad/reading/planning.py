@@ -17,6 +17,7 @@ from hf_lmtad.reading.tables import Table, with_joined_time
 from hf_lmtad.reading.values import is_text, numbers, plain
 
 LABEL = "label:"  # prefix that tells categorical fields from roles
+NUMBER = "number:"
 PEEK_ROWS = 2_048
 _ID_PEEK_ROWS = 50_000
 _MOST_PEEKED, _FEWEST_TIES = 50, 5
@@ -31,6 +32,8 @@ class Wishes:
     required: Sequence[str]  # further categorical columns
     optional: Sequence[str]
     prefer_xy: bool
+    numbers: Sequence[str] = ()  # further numeric columns
+    optional_numbers: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,20 @@ class Plan:
     wanted: dict[str, str]  # field -> column
     implied_ids: dict[str, str]
     batch_rows: int
+
+
+def field_of(role: str) -> str:
+    if role == "altitude":
+        return NUMBER + role
+    return LABEL + role if role in (*names.LABELS, *names.MOVER_LABELS) else role
+
+
+def numbers_left_out(plan: Plan) -> list[str]:
+    others = [name for name in plan.table.columns if name not in plan.wanted.values()][:_MOST_PEEKED]
+    if not others or not (head := next(plan.table.batches(others, 100), None)):
+        return []
+    flat = {name: numbers(plain(head[name])) for name in others if not pa.types.is_nested(head[name].type)}
+    return [name for name, values in flat.items() if np.isfinite(values).any() and not np.isinf(values).any()]
 
 
 def plan_for(table: Table, wishes: Wishes) -> Plan:
@@ -71,7 +88,13 @@ def plan_for(table: Table, wishes: Wishes) -> Plan:
                 chosen["trajectory_id"] = own
         elif spare and (repeating := _repeating(next(table.batches(list(samples), _ID_PEEK_ROWS)), spare)):
             chosen["user_id"] = names.only("user_id", repeating)
-    wanted = {LABEL + role if role in names.LABELS else role: name for role, name in chosen.items()}
+    if "altitude" in (*wishes.required, *wishes.optional):
+        chosen.pop("altitude", None)
+    wanted = {field_of(role): name for role, name in chosen.items()}
+    for name in (*wishes.numbers, *wishes.optional_numbers):
+        match = chosen.get(name) or (names.require if name in wishes.numbers else names.find)(name, table.columns)
+        if match and match != chosen.get("altitude"):
+            wanted[NUMBER + name] = match
     for name in wishes.required:
         wanted[LABEL + name] = chosen.get(name) or names.require(name, table.columns)
     for name in wishes.optional:

@@ -15,7 +15,17 @@ from hf_lmtad.reading import columns as names
 from hf_lmtad.reading import times
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.planning import LABEL, PEEK_ROWS, Plan, Wishes, batches_of, plan_for, unsettled_dates
+from hf_lmtad.reading.planning import (
+    LABEL,
+    NUMBER,
+    PEEK_ROWS,
+    Plan,
+    Wishes,
+    batches_of,
+    numbers_left_out,
+    plan_for,
+    unsettled_dates,
+)
 from hf_lmtad.reading.sequences import hidden_of
 from hf_lmtad.reading.tables import Table
 from hf_lmtad.reading.values import Codes, map_distinct, numbers, to_category, to_text
@@ -47,6 +57,8 @@ class Reader:
 
     chosen: dict[str, str] = field(default_factory=dict)
     labels: dict[str, Codes] = field(default_factory=dict)
+    numbers: list[str] = field(default_factory=list)
+    columns: list[str] = field(default_factory=list)
     geometry_crs: str | None = None
     column_zone: str | None = None
     rows: int = 0
@@ -60,6 +72,11 @@ class Reader:
         plans = [plan_for(table, self.wishes) for table in tables]
         for plan in plans:
             self._adopt(plan)
+        self.columns = plans[0].table.columns
+        kept = [key.removeprefix(NUMBER) for plan in plans for key in plan.wanted if key.startswith(NUMBER)]
+        self.numbers = list(dict.fromkeys([*self.wishes.optional_numbers, *kept]))
+        if left_out := numbers_left_out(plans[0]):
+            self.notes.say(f"Left out the numeric columns {names.listing(left_out)}; to use one, pass --numbers NAME")
         self._settle_times(plans)
         for plan in plans:
             for columns in batches_of(plan):
@@ -138,6 +155,8 @@ class Reader:
             if key.startswith(LABEL):
                 codes = self.labels.setdefault(key.removeprefix(LABEL), Codes(to_category))
                 batch[key] = codes.encode(column)
+            elif key.startswith(NUMBER):
+                batch[key] = np.nan_to_num(numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan)
             elif key in ("lon", "lat", "x", "y", "duration_s"):
                 values = batch[names.AXES.get(key, key)] = numbers(column)
                 self._tally(chosen.get(key, key), column, values, row)

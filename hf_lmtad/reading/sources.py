@@ -25,7 +25,7 @@ _TEXT = (".csv", ".tsv", ".tab")
 _JSON = (".json", ".jsonl", ".ndjson")
 _LAYERS = (".geojson", ".gpkg", ".shp", ".fgb")
 _SUFFIXES = (*_TEXT, *_JSON, *_LAYERS, ".parquet", ".pq", ".xlsx", ".ods", ".gpx", ".plt")
-_GEOLIFE_COLUMNS = ["lat", "lon", "zero", "altitude", "days", "date", "time_utc"]
+_GEOLIFE_COLUMNS = ["lat", "lon", "zero", "altitude_ft", "days", "date", "time_utc"]
 _HUB = "hf://datasets/"
 
 
