@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 
 def records(points, key="trajectory_id", count=None):
@@ -19,7 +20,9 @@ def assert_same_result(ours, theirs):
         np.testing.assert_allclose(numbers([ours[name]]), numbers([theirs[name]]), rtol=1e-4, atol=1e-4)
     np.testing.assert_allclose(numbers(ours["surprisal"]), numbers(theirs["surprisal"]), atol=1e-4)
     assert ours["is_anomaly"] == theirs["is_anomaly"]
-    assert list(ours["spans"]) == list(theirs["spans"])
+    for our_span, their_span in zip(ours["spans"], theirs["spans"], strict=True):
+        for name, value in our_span.items():
+            assert their_span[name] == (pytest.approx(value, 1e-3, 1e-3) if isinstance(value, float) else value)
 
 
 def long_trip(city, trips=8):

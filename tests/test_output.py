@@ -24,7 +24,8 @@ def made_up(points, **options):
     corpus = hf_lmtad.load_corpus(pd.DataFrame(points), **options)
     trips = to_trajectories(corpus)
     score = np.where(trips.lengths > 1, -1.5, np.nan)
-    verdicts = Verdicts(-score, score, score / -3, score / -1.5, np.full(len(trips), "ok", object))
+    status, category = (np.full(len(trips), word, object) for word in ("ok", "position"))
+    verdicts = Verdicts(-score, score, score / -3, score / -1.5, status, score - 1, score, category)
     surprisal = np.where(np.isin(np.arange(len(trips.x)), trips.offsets), np.nan, 0.25)
     spans = {i: [{"start": 1, "end": 2, "kind": "jump", "text": "=a"}] for i in np.flatnonzero(trips.lengths > 1)}
     table = Results(trips, verdicts, surprisal, spans, {}).to_table()
@@ -48,7 +49,8 @@ def test_parquet_and_json_lines_are_exact(named, tmp_path):
     assert pq.read_table(tmp_path / "scores.PARQUET").to_pylist() == expected.to_pylist()
     write_scores(*named, tmp_path / "scores.jsonl")
     rows = [strict_json(line) for line in (tmp_path / "scores.jsonl").read_text().splitlines()]
-    assert [row | {"start_time": pd.Timestamp(row["start_time"])} for row in rows] == expected.to_pylist()
+    timed = [row | {name: pd.Timestamp(row[name]) for name in ("start_time", "end_time")} for row in rows]
+    assert timed == expected.to_pylist()
     assert {row["trajectory_id"] for row in rows} == {*FORMULAS, *TEXTS, "lone"}
 
 
@@ -61,7 +63,8 @@ def test_csv_holds_no_formula(named, tmp_path, capsys):
     assert rows.keys() == {*(f"'{formula}" for formula in FORMULAS), *TEXTS, "lone"}
     assert (rows["007"]["score"], rows["007"]["reason"], rows["lone"]["score"]) == ("-1.5", "'=a", "")
     assert strict_json(rows["007"]["surprisal"]) == [None, 0.25, 0.25]
-    assert strict_json(rows["007"]["spans"]) == [{"start": 1, "end": 2, "kind": "jump", "text": "=a"}]
+    (span,) = strict_json(rows["007"]["spans"])
+    assert span.items() >= {"start": 1, "end": 2, "kind": "jump", "text": "=a"}.items()
 
 
 def test_write_csv_guards_names_and_mixed_columns(tmp_path):

@@ -12,7 +12,7 @@ from hf_lmtad.scoring import statistics
 from hf_lmtad.scoring.calibration import Calibration
 from hf_lmtad.scoring.explanations import step_table
 from hf_lmtad.scoring.paper import PaperRules
-from hf_lmtad.scoring.results import Results, Verdicts
+from hf_lmtad.scoring.results import Results, Verdicts, whereabouts
 from hf_lmtad.scoring.routes import RouteRules
 from hf_lmtad.scoring.routines import RoutineRules
 from hf_lmtad.scoring.rules import Observed, Rules
@@ -113,7 +113,10 @@ class Detector:
         if self.calibration.strangers and (new := has_new_user(measured.totals)).any():
             oddness[new], score[new], p_value[new], flag[new] = judged(self.calibration.strangers, new)
         status[scored & np.isnan(flag) & (status == "ok")] = "uncalibrated"
-        return Verdicts(perplexity, score, p_value, flag, status), oddness
+        is_position = np.array([channel.name == "jump" for channel in self.rules.channels])
+        behaviour, position = (self.calibration.combine(oddness[:, own]) for own in (~is_position, is_position))
+        category = np.where(np.isnan(score), None, np.where(position > behaviour, "position", "behaviour"))  # type: ignore[call-overload]
+        return Verdicts(perplexity, score, p_value, flag, status, behaviour, position, category), oddness
 
     def point_surprisal(self, measured: Measured) -> np.ndarray:
         """Summed over a point's tokens."""
@@ -130,12 +133,13 @@ class Detector:
         if len(odd) and needs_words:  # finding each step's likeliest token takes time, so it is done for these alone
             explained = self.measure(self.observe(points.take(odd), finished, explain=True), finished)
             at = np.arange(len(odd))
-        spans = {i: self._spans(explained, j, oddness[i]) for i, j in zip(odd.tolist(), at.tolist(), strict=True)}
+        pairs = zip(odd.tolist(), at.tolist(), strict=True)
+        spans = {i: self._spans(explained, j, oddness[i], float(verdicts.p_value[i])) for i, j in pairs}
         surprisal = self.point_surprisal(measured)
         surprisal[np.isnan(verdicts.score).repeat(points.lengths)] = np.nan
         return Results(points, verdicts, surprisal, spans, self.calibration.rarities(measured.values))
 
-    def _spans(self, measured: Measured, i: int, oddness: np.ndarray) -> list[dict[str, Any]]:
+    def _spans(self, measured: Measured, i: int, oddness: np.ndarray, p_value: float) -> list[dict[str, Any]]:
         points, steps = measured.seen.points, measured.seen.steps
         own = slice(*steps.offsets[i : i + 2].tolist())
         # A step about no point is pinned to the nearest one.
@@ -149,5 +153,9 @@ class Detector:
                 measured.seen, own, self.rules.channels[channel].name, evidence
             ):
                 span = {"start": point[first], "end": min(point[end - 1] + 1, n_points), "kind": kind, "text": text}
+                span["category"] = "position" if self.rules.channels[channel].name == "jump" else "behaviour"
+                span |= {"score": float(oddness[channel]), "p_value": p_value}
+                ends = [int(points.offsets[i]) + point[k] if n_points else -1 for k in (first, end - 1)]
+                span |= whereabouts(points, *ends)
                 spans.setdefault(f"{first} {text}", span)
         return list(spans.values())

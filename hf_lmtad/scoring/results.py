@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +12,37 @@ import pyarrow as pa
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of, ranges
 
-SPAN = pa.struct({"start": pa.int32(), "end": pa.int32(), "kind": pa.string(), "text": pa.string()})
+
+def span_type(time: pa.DataType) -> pa.StructType:
+    """An odd stretch. Its place is `lat` and `lon`, or `x` and `y` for data in plain metres."""
+    return pa.struct(
+        {"start": pa.int32(), "end": pa.int32()}
+        | dict.fromkeys(("kind", "text", "category"), pa.string())
+        | dict.fromkeys(("score", "p_value"), pa.float64())
+        | dict.fromkeys(("start_time", "end_time"), time)
+        | dict.fromkeys(("lat", "lon", "x", "y"), pa.float64())
+    )
+
+
+def moments(points: Trajectories, at: np.ndarray) -> np.ndarray:
+    """The times of these points, on the same clock as `start_time`. Position -1 stands for no point."""
+    seconds = points.time_s if points.start_is_utc else points.time_s + points.utc_offset_s
+    return np.rint(np.append(seconds, np.nan)[at] * 1e6).astype("datetime64[us]")
+
+
+def as_python(times: np.ndarray, is_utc: bool) -> list[datetime | None]:
+    return [time and time.replace(tzinfo=UTC if is_utc else None) for time in times.tolist()]
+
+
+def whereabouts(points: Trajectories, first: int, last: int) -> dict[str, Any]:
+    """When the stretch between these points began and ended, and where its middle lies."""
+    start_time, end_time = as_python(moments(points, np.array([first, last])), points.start_is_utc)
+    found: dict[str, Any] = {"start_time": start_time, "end_time": end_time} | dict.fromkeys(("lat", "lon", "x", "y"))
+    middle = (first + last) // 2
+    if middle >= 0 and np.isfinite(points.x[middle]):
+        east, north = ("lon", "lat") if points.geographic else ("x", "y")
+        found[east], found[north] = float(points.x[middle]), float(points.y[middle])
+    return found
 
 
 class Verdicts(NamedTuple):
@@ -23,8 +53,12 @@ class Verdicts(NamedTuple):
     p_value: np.ndarray
     flag: np.ndarray
     status: np.ndarray
+    behaviour_score: np.ndarray
+    position_score: np.ndarray
+    category: np.ndarray
 
     def to_dicts(self, flag_name: str) -> list[dict[str, Any]]:
+        rows = zip(*(values.tolist() for values in self), strict=True)
         return [
             {
                 "perplexity": perplexity if perplexity == perplexity else None,
@@ -32,8 +66,11 @@ class Verdicts(NamedTuple):
                 "p_value": p_value if p_value == p_value else None,
                 flag_name: bool(flag) if flag == flag else None,
                 "status": status,
+                "behaviour_score": behaviour if behaviour == behaviour else None,
+                "position_score": position if position == position else None,
+                "category": category,
             }
-            for perplexity, score, p_value, flag, status in zip(*(values.tolist() for values in self), strict=True)
+            for perplexity, score, p_value, flag, status, behaviour, position, category in rows
         ]
 
 
@@ -50,17 +87,21 @@ class Results:
         first = {span["kind"]: span["text"] for span in reversed(self.spans.get(i, ()))}
         return ". ".join(text[0].upper() + text[1:] for text in reversed(first.values())) or None
 
+    @property
+    def end_time(self) -> np.ndarray:
+        return moments(self.points, np.where(self.points.lengths > 0, self.points.offsets[1:] - 1, -1))
+
     def to_dicts(self) -> list[dict[str, Any]]:
         points, bounds = self.points, self.points.offsets.tolist()
         surprisal = np.where(np.isnan(self.surprisal), None, self.surprisal).tolist()  # type: ignore[call-overload]
-        rows, starts = points.row.tolist(), points.start_time.tolist()
-        if points.start_is_utc:
-            starts = [start and start.replace(tzinfo=UTC) for start in starts]
+        rows = points.row.tolist()
+        starts, ends = (as_python(times, points.start_is_utc) for times in (points.start_time, self.end_time))
         return [
             {
                 "trajectory_id": points.trajectory_id[i],
                 "user_id": points.user_id[i],
                 "start_time": starts[i],
+                "end_time": ends[i],
                 "n_points": bounds[i + 1] - bounds[i],
                 **verdict,
                 "reason": self.reason(i) if i in self.spans else None,
@@ -80,16 +121,20 @@ class Results:
         )
         for i in explained:
             counts[i + 1], reasons[i] = len(self.spans[i]), self.reason(i)
-        spans = pa.array([span for i in explained for span in self.spans[i]], SPAN)
+        time = pa.timestamp("us", "UTC" if points.start_is_utc else None)
+        spans = pa.array([span for i in explained for span in self.spans[i]], span_type(time))
         return pa.table(
             {
                 "trajectory_id": pa.array(points.trajectory_id, pa.string()),
                 "user_id": pa.array(points.user_id, pa.string()),
-                "start_time": pa.array(points.start_time, pa.timestamp("us", "UTC" if points.start_is_utc else None)),
+                "start_time": pa.array(points.start_time, time),
+                "end_time": pa.array(self.end_time, time),
                 "n_points": points.lengths,
                 **{name: nullable(getattr(verdicts, name)) for name in ("perplexity", "score", "p_value")},
                 "is_anomaly": pa.array(verdicts.flag > 0, mask=np.isnan(verdicts.flag)),
                 "status": pa.array(verdicts.status, pa.string()),
+                **{name: nullable(getattr(verdicts, name)) for name in ("behaviour_score", "position_score")},
+                "category": pa.array(verdicts.category, pa.string()),
                 "reason": pa.array(reasons, pa.string()),
                 "spans": pa.ListArray.from_arrays(pa.array(counts.cumsum(), pa.int32()), spans),
                 "surprisal": pa.ListArray.from_arrays(offsets, nullable(self.surprisal.astype(np.float32))),
