@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 import torch
 from datasets import Dataset
+from huggingface_hub import CommitInfo
 from transformers import Pipeline
 
 from hf_lmtad.checkpoint.hub import push
@@ -138,6 +139,8 @@ class TrajectoryAnomalyPipeline(Pipeline):
         with staged_folder(save_directory, overwrite, FILES) as draft:
             write_checkpoint(self.detector, draft)
 
-    def push_to_hub(self, repo_id: str, **options: Any) -> str:
-        """Upload in one commit. The options are private, publish_user_ids, token, revision and commit_message."""
+    def push_to_hub(self, repo_id: str, **options: Any) -> CommitInfo:
+        """Upload in one commit, privately. The options are private, publish_user_ids, token, revision, create_pr,
+        commit_message and commit_description.
+        """
         return push(self.detector, repo_id, **options)

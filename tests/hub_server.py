@@ -74,6 +74,8 @@ class _Handler(BaseHTTPRequestHandler):
         if not repository or (repository.private and not has_token):
             return self.reply(404, {"error": "Repository not found"}, X_Error_Code="RepoNotFound")
         if action == "branch":
+            if revision.startswith("refs/"):
+                return self.reply(400, {"error": "Invalid branch name"})
             status = 409 if revision in repository.branches else 200
             repository.branches.setdefault(revision, repository.branches["main"])
             return self.reply(status, {})
@@ -109,11 +111,15 @@ class _Handler(BaseHTTPRequestHandler):
             return None
         if repo_id.endswith("/broken"):
             return self.reply(500, {"error": "Storage is\nunavailable"})
-        repository, sha = self.server.repositories[repo_id], _hash(body)
+        repository, sha = self.server.repositories[repo_id], _hash(self.path.encode() + body)
         added = [line["value"] for line in map(json.loads, body.splitlines()) if line["key"] == "file"]
         repository.commits[sha] = repository.files(branch) | {f["path"]: base64.b64decode(f["content"]) for f in added}
+        answer = {"commitUrl": f"{self.server.url}/{repo_id}/commit/{sha}", "commitOid": sha}
+        if "create_pr=1" in self.path:
+            number = 1 + sum(name.startswith("refs/pr/") for name in repository.branches)
+            branch, answer["pullRequestUrl"] = f"refs/pr/{number}", f"{self.server.url}/{repo_id}/discussions/{number}"
         repository.branches[branch] = sha
-        return self.reply(200, {"commitUrl": f"{self.server.url}/{repo_id}/commit/{sha}", "commitOid": sha})
+        return self.reply(200, answer)
 
 
 def _hash(content):

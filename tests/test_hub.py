@@ -34,7 +34,12 @@ train = ["train", "trips.csv", "--size", "tiny", "--steps", 5]
 lmtad("command", "push", routes, "org/routes")
 lmtad("branch", "push", days, "org/routes", "--revision", "days")
 lmtad("training", *train, "--out", "trained", "--push-to", "org/trained")
-lmtad("public routes", "push", routes, "org/public-routes", "--public")
+lmtad("anonymous", *train, "--out", "anonymous", "--column", "user_id=")
+lmtad("public routes", "push", "anonymous", "org/public-routes", "--public")
+lmtad("not asked", "push", "anonymous", "org/existing-public", "--revision", "other")
+lmtad("ids alone asked", "push", days, "org/existing-public", "--publish-user-ids")
+lmtad("pull request", "push", routes, "org/proposed", "--create-pr")
+lmtad("into pull request", "push", days, "org/proposed", "--revision", "refs/pr/1")
 lmtad("new public", "push", days, "org/new-public", "--public")
 lmtad("existing public", "push", days, "org/existing-public", "--revision", "other")
 lmtad("thresholds", "push", paper_days, "org/existing-public")
@@ -50,12 +55,9 @@ lmtad("calibrate", "calibrate", "org/routes", "trips.csv")
 
 detect = pipeline("trajectory-anomaly", model=days)
 attempt("method", detect.push_to_hub, "days")
+outcomes["pr_revision"] = detect.push_to_hub("org/proposed", create_pr=True).pr_revision
 attempt("no namespace", detect.push_to_hub, "existing-public")
 attempt("bad token", detect.push_to_hub, "org/denied", token="hf_wrong")
-frame = hf_lmtad.simulate_city(1200)
-frame["driver"] = "driver-" + (frame.index // 1000).astype(str)
-options = {"columns": {"user_id": "driver"}, "size": "tiny", "steps": 5, "progress": False}
-attempt("feature", hf_lmtad.train, frame, "drivers", features=["driver"], push_to="org/existing-public", **options)
 json.dump(outcomes, open("outcomes.json", "w"), default=str)
 """
 
@@ -141,12 +143,26 @@ def test_the_method_returns_the_commit(pushed):
     assert pushed.outcomes["method"].endswith(f"/me/days/commit/{pushed.hub.repositories['me/days'].branches['main']}")
 
 
-@pytest.mark.parametrize("attempt", ["new public", "existing public", "thresholds", "no namespace", "feature"])
+@pytest.mark.parametrize("attempt", ["new public", "existing public", "thresholds", "no namespace"])
 def test_user_ids_stay_out_of_public_repositories(pushed, attempt):
     assert "holds user ids" in pushed.outcomes[attempt]
     assert "org/new-public" not in pushed.hub.repositories
     for repo_id in ("org/existing-public", "me/existing-public"):
         assert pushed.hub.repositories[repo_id] == Repository(private=False)
+
+
+@pytest.mark.parametrize("attempt", ["not asked", "ids alone asked"])
+def test_a_private_upload_refuses_a_public_repository(pushed, attempt):
+    assert "org/existing-public is public, and this upload is private" in pushed.outcomes[attempt]
+    assert pushed.hub.repositories["org/existing-public"] == Repository(private=False)
+
+
+def test_pull_requests_are_opened_and_added_to(pushed, route_model, routine_model):
+    repository = pushed.hub.repositories["org/proposed"]
+    assert repository.branches.keys() == {"main", "refs/pr/1", "refs/pr/2"} and not repository.files()
+    assert pushed.outcomes["pr_revision"] == "refs/pr/2"
+    assert repository.files("refs/pr/1")["config.json"] == (routine_model / "config.json").read_bytes()
+    assert (route_model / "config.json").read_bytes() in [f.get("config.json") for f in repository.commits.values()]
 
 
 def test_what_may_be_public_is(pushed):

@@ -3,41 +3,51 @@
 import tempfile
 from pathlib import Path
 
-from huggingface_hub import CommitOperationAdd, HfApi
+from huggingface_hub import CommitInfo, CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
 from hf_lmtad.checkpoint.storage import write_checkpoint
 from hf_lmtad.errors import InputError
 from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.tokenization.personal import fields_with_user_text
 
 
 def push(
     detector: Detector,
     repo_id: str,
     *,
-    private: bool = True,
+    private: bool | None = True,
     publish_user_ids: bool = False,
     token: str | None = None,
     revision: str | None = None,
+    create_pr: bool = False,
     commit_message: str = "Upload a trajectory anomaly model",
-) -> str:
-    """Upload in one commit, and return its address. `private` applies to a new repository; others stay as they are."""
+    commit_description: str | None = None,
+) -> CommitInfo:
+    """Upload in one commit. Only `private=False` allows a public repository; a private one stays private."""
     require_repo_id(repo_id)
-    api, must_be_private = HfApi(token=token), _names_users(detector) and not publish_user_ids
+    api, refusal = HfApi(token=token), _why_not_public(detector, private, publish_user_ids)
     try:
-        if must_be_private and private is False and not api.repo_exists(repo_id):
-            raise _refusal(repo_id)
+        if refusal and private is False and not api.repo_exists(repo_id):
+            raise InputError(f"{repo_id} would be public, {refusal}")
         repo_id = api.create_repo(repo_id, private=private is not False, exist_ok=True).repo_id
-        if must_be_private and not api.model_info(repo_id).private:
-            raise _refusal(repo_id)
-        if revision:
-            api.create_branch(repo_id, branch=revision, exist_ok=True)
+        if refusal and not api.model_info(repo_id).private:
+            raise InputError(f"{repo_id} is public, {refusal}")
+        if revision and not revision.startswith("refs/pr/"):
+            _ensure_branch(api, repo_id, revision, create_pr)
         with tempfile.TemporaryDirectory() as folder:
             write_checkpoint(detector, folder)
             # Not upload_folder, which is free to split its files among several commits.
             files = [CommitOperationAdd(path.name, path) for path in sorted(Path(folder).iterdir())]
-            return api.create_commit(repo_id, files, commit_message=commit_message, revision=revision).commit_url
+            return api.create_commit(
+                repo_id,
+                files,
+                commit_message=commit_message,
+                commit_description=commit_description,
+                revision=revision,
+                create_pr=create_pr,
+            )
     except InputError:
         raise
     except (OSError, ValueError, RuntimeError, httpx.HTTPError) as error:
@@ -51,12 +61,27 @@ def require_repo_id(repo_id: str) -> None:
         raise InputError(f"{repo_id!r} is not the id of a Hub repository, such as org/name") from None
 
 
-def _names_users(detector: Detector) -> bool:
-    """In the vocabulary, in the paper's thresholds, or as a feature that is the column of user ids."""
-    tokenizer = detector.tokenizer
-    ids = {"user", dict(tokenizer.cut.columns).get("user_id"), dict(tokenizer.cut.columns).get("trajectory_id")}
-    named = any(len(column.ids) > 1 for name, column in tokenizer.vocabulary.columns.items() if name in ids)
-    return named or bool(detector.calibration.user_thresholds)
+def _why_not_public(detector: Detector, private: bool | None, publish_user_ids: bool) -> str | None:
+    """Whatever else a model stores about one mover must be keyed by that mover's token, which is found here."""
+    held = fields_with_user_text(detector.tokenizer.vocabulary)
+    if detector.calibration.user_thresholds:
+        held.append("thresholds")
+    if held and not publish_user_ids:
+        return (
+            f"and this model holds user ids, or text that may be one ({', '.join(held)});"
+            " keep it private or pass --public --publish-user-ids"
+        )
+    if private is not False:
+        return "and this upload is private; choose a private repository or pass --public (private=False)"
+    return None
+
+
+def _ensure_branch(api: HfApi, repo_id: str, branch: str, create_pr: bool) -> None:
+    try:
+        api.create_branch(repo_id, branch=branch, exist_ok=True)
+    except HfHubHTTPError as error:
+        if not (create_pr and error.response.status_code == 403):  # a pull request needs no right to write
+            raise
 
 
 def _cause(error: Exception) -> str:
@@ -65,9 +90,3 @@ def _cause(error: Exception) -> str:
     status = error.response.status_code
     advice = "; run `hf auth login` with a token that may write there" if status in (401, 403) else ""
     return f"{error.server_message or error.response.reason_phrase} (HTTP {status}){advice}"
-
-
-def _refusal(repo_id: str) -> InputError:
-    return InputError(
-        f"{repo_id} would be public, and this model holds user ids; keep it private or pass --publish-user-ids"
-    )

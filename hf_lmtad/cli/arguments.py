@@ -87,9 +87,10 @@ def build_parser() -> argparse.ArgumentParser:
     _overwrite(sub)
 
     sub = command("push", "upload a model to the Hub, privately", model, ("repo", "such as org/name"))
-    sub.add_argument("--public", dest="private", action="store_false", help="create the repository as a public one")
+    sub.add_argument("--public", dest="private", action="store_false", help="allow a public repository, or create one")
     sub.add_argument("--publish-user-ids", action="store_true", help="allow user ids in a public repository")
-    sub.add_argument("--revision", metavar="BRANCH")
+    sub.add_argument("--revision", metavar="BRANCH", help="a branch, or a pull request such as refs/pr/1")
+    sub.add_argument("--create-pr", action="store_true", help="open a pull request instead of committing")
     return parser
 
 

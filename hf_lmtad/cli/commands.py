@@ -88,4 +88,5 @@ def simulate(place: str, out: Path, overwrite: bool = False, **options: Any) -> 
 
 
 def push(model: str, repo: str, **options: Any) -> None:
-    print(hub.push(_detector(model), repo, **options))
+    commit = hub.push(_detector(model), repo, **options)
+    print(commit.pr_url or commit.commit_url)

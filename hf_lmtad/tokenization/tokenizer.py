@@ -15,6 +15,7 @@ from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.tokenization.fields import field_named, is_built_in
 from hf_lmtad.tokenization.habits import count_habits
+from hf_lmtad.tokenization.personal import require_no_user_text
 from hf_lmtad.tokenization.scheme import Scheme, fit_scheme, is_stated
 from hf_lmtad.tokenization.steps import Steps, to_steps
 from hf_lmtad.tokenization.traffic import Traffic, count_traffic
@@ -99,7 +100,13 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
     def steps(self, points: Trajectories, finished: bool = True) -> Steps:
         return to_steps(points, self.vocabulary, finished)
 
+    def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
+        require_no_user_text(self.vocabulary)
+        return super().push_to_hub(*args, **kwargs)
+
     def save_pretrained(self, save_directory: str | os.PathLike[str], **kwargs: Any) -> tuple[str, ...]:
+        if kwargs.get("push_to_hub"):
+            require_no_user_text(self.vocabulary)
         arrays, path = self.counts, os.path.join(save_directory, COUNTS_FILE)
         written = super().save_pretrained(save_directory, **kwargs)
         save_file(arrays, path)

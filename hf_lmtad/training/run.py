@@ -67,7 +67,7 @@ def train(
                 write_checkpoint(detector, draft)
     if push_to and processes().is_main_process:
         try:
-            logger.info("Uploaded: %s", push(detector, push_to))
+            logger.info("Uploaded: %s", push(detector, push_to).commit_url)
         except InputError as error:
             raise InputError(f"{error}; the model is saved, so retry with lmtad push {out} {push_to}") from None
     return Path(out)
