@@ -32,13 +32,13 @@ def score_in_parts(
     job = {"format_version": 1, "model": hashlib.sha256(model).hexdigest(), "data": _digest(corpus)}
     text = json.dumps(job | {"parts": len(parts), "alert_rate": alert_rate, "finished": finished})
     manifest = folder / _MANIFEST
-    if manifest.read_text() != text if manifest.exists() else folder.is_file() or any(folder.glob("[!.]*")):
+    if manifest.read_bytes() != text.encode() if manifest.exists() else folder.is_file() or any(folder.glob("[!.]*")):
         raise InputError(
             f"{folder} holds other files, or parts from another model, data or options; choose a new folder"
         )
     state.wait_for_everyone()
     if state.is_main_process:
-        for leftover in folder.glob(".part-*"):  # of a run that was killed
+        for leftover in folder.glob(".part-??????.parquet.*"):  # of a run that was killed
             shutil.rmtree(leftover)
         with staged(manifest) as draft:
             draft.write_text(text)

@@ -3,40 +3,43 @@
 import os
 from pathlib import Path
 
-from huggingface_hub.utils import HFValidationError, validate_repo_id
-from safetensors import SafetensorError
 from transformers import GPT2Config, GPT2LMHeadModel
+from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
 from hf_lmtad.checkpoint.storage import open_detector, require_readable
 from hf_lmtad.errors import InputError
+from hf_lmtad.files import require_checkpoint
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+
+_SIZES = ("n_head", "n_layer", "n_embd", "n_positions", "vocab_size")
+_MOST_WEIGHTS_TO_A_BYTE = 25  # a whole file has 4 bytes to a weight, and lesser damage is left to the checksum
 
 
 def load_detector(source: str | os.PathLike[str], device: str = "cpu") -> Detector:
     name = os.fspath(source)
-    if not Path(name, "config.json").is_file() and not _is_hub_id(name):
-        raise InputError(
-            f"{name} is not a checkpoint{'' if Path(name).exists() else ': no such folder'}; lmtad train makes one"
-        )
+    require_checkpoint(name)
     try:
-        require_readable(GPT2Config.from_pretrained(name))
+        config = GPT2Config.from_pretrained(name)
+        require_readable(config)
+        _require_possible_sizes(config, name)
         # Another model's weights are left to the checksum, whose message is plainer.
         model = GPT2LMHeadModel.from_pretrained(name, ignore_mismatched_sizes=True)
         return open_detector(model.to(device), TrajectoryTokenizer.from_pretrained(name))
     except InputError:
         raise
-    except (OSError, ValueError, RuntimeError, KeyError, SafetensorError) as error:
+    except Exception as error:  # the libraries meet a bad value anywhere, with any kind of error
         problem = "is damaged" if Path(name).exists() else "is no folder, and could not be loaded from the Hub"
-        raise InputError(f"{name} {problem}: {str(error).splitlines()[0]}") from None
+        raise InputError(f"{name} {problem}: {' '.join(str(error).split())[:300]}") from None
 
 
-def _is_hub_id(name: str) -> bool:
-    """A mistyped local path must not be sent to the Hub."""
-    if name.count("/") != 1 or Path(name).parent.exists():
-        return False
-    try:
-        validate_repo_id(name)
-    except HFValidationError:
-        return False
-    return True
+def _require_possible_sizes(config: GPT2Config, name: str) -> None:
+    """Before the model is built, which would divide by zero or fill the memory."""
+    for size in _SIZES:
+        if (value := getattr(config, size)) < 1:
+            raise ValueError(f"its config.json gives {size} as {value}")
+    width = config.n_embd
+    block = 4 * width**2 + 2 * width * (config.n_inner or 4 * width)
+    weights = config.n_layer * block + (config.vocab_size + config.n_positions) * width
+    if weights > _MOST_WEIGHTS_TO_A_BYTE * Path(cached_file(name, SAFE_WEIGHTS_NAME)).stat().st_size:
+        raise ValueError(f"its config.json describes a far larger model than {SAFE_WEIGHTS_NAME} holds")

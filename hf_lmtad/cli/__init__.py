@@ -1,16 +1,20 @@
 """The `lmtad` command. Only the chosen command's libraries are imported, so that help is instant."""
 
+import io
 import logging
 import os
 import sys
 from collections.abc import Sequence
 
 from hf_lmtad.cli.arguments import build_parser
+from hf_lmtad.cli.paths import require_inputs
 from hf_lmtad.errors import InputError
 lazy from hf_lmtad.cli import commands
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the console's code page
     arguments = vars(build_parser().parse_args(argv))
     is_first_process = os.environ.get("RANK", "0") == "0"
     logger = logging.getLogger("hf_lmtad")
@@ -20,6 +24,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     try:
+        require_inputs(arguments)
         getattr(commands, arguments.pop("command"))(**arguments)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -51,7 +51,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--episodes", type=Path, metavar="FILE", help="also list who changed, when and how, as CSV")
     sub.add_argument("--unfinished", dest="finished", action="store_false", help="the trajectories are still going")
     sub.add_argument("--part-points", type=_positive_int, metavar="N", help="points to a part (default: 1,000,000)")
-    for add in (_alert_rate, _reading):
+    for add in (_overwrite_any, _alert_rate, _reading):
         add(sub)
 
     sub = command("watch", "score live points: JSON lines in, JSON lines out", model)
@@ -63,7 +63,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("report", "score, and write a page with a map of the findings", model, data)
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
-    for add in (_basemap, _alert_rate, _reading):
+    for add in (_overwrite_any, _basemap, _alert_rate, _reading):
         add(sub)
 
     sub = command("calibrate", "reset a model's thresholds on recent data, without training", model, data)
@@ -76,7 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("data", metavar="DATA", help=_DATA)
     sub.add_argument("--labels", help="a column of DATA, or a file of labels")
     sub.add_argument("--out", type=Path, metavar="FILE.csv", help="save the figures: overall, by kind and by user")
-    for add in (_training, _reading):
+    for add in (_overwrite_any, _training, _reading):
         add(sub)
 
     sub = command("simulate", "write invented data, with a label column for its planted anomalies")
@@ -96,6 +96,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _overwrite(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--overwrite", action="store_true", help="replace this command's earlier output")
+
+
+def _overwrite_any(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace a file that this command did not write")
 
 
 def _basemap(parser: argparse.ArgumentParser) -> None:

@@ -10,6 +10,7 @@ lazy import torch
 import hf_lmtad
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_other_file, staged
+from hf_lmtad.output.destinations import is_figures, is_report, require_writable, staged_file
 lazy from hf_lmtad.checkpoint import hub
 lazy from hf_lmtad.checkpoint.loading import load_detector
 lazy from hf_lmtad.cli.demo import run_demo
@@ -55,23 +56,26 @@ def watch(model: str, state: Path | None = None, **options: Any) -> None:
     feed.watch(hf_lmtad.Monitor(_detector(model), **options), state)
 
 
-def report(model: str, data: str, out: Path, **options: Any) -> None:
+def report(model: str, data: str, out: Path, overwrite: bool = False, **options: Any) -> None:
     require_other_file(out, data)
-    logger.info("Wrote %s", hf_lmtad.write_report(_pipeline(model), data, out, **options))
+    require_writable(out, is_report, overwrite)
+    logger.info("Wrote %s", hf_lmtad.write_report(_pipeline(model), data, out, overwrite=overwrite, **options))
 
 
 def calibrate(**options: Any) -> None:
     logger.info("Saved %s", hf_lmtad.calibrate(**options))
 
 
-def evaluate(model: str | None, data: str, out: Path | None = None, **options: Any) -> None:
+def evaluate(model: str | None, data: str, out: Path | None = None, overwrite: bool = False, **options: Any) -> None:
     if out:
         require_other_file(out, data, options.get("labels", data))
+        require_writable(out, is_figures, overwrite)
     result = hf_lmtad.evaluate(_pipeline(model) if model else None, data, progress=_shows_progress(), **options)
     print(result)
     if out:
         tables = {"overall": result.overall, "kind": result.by_kind, "user": result.by_user}
-        write_csv(pd.concat(tables, names=["by", "name"]).reset_index(), out)
+        with staged_file(out, is_figures, overwrite) as draft:
+            write_csv(pd.concat(tables, names=["by", "name"]).reset_index(), draft)
 
 
 def simulate(place: str, out: Path, overwrite: bool = False, **options: Any) -> None:

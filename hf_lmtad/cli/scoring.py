@@ -1,24 +1,27 @@
 """`lmtad score`."""
 
 import logging
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.compute as pc
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
-from hf_lmtad.checkpoint.loading import load_detector
-from hf_lmtad.corpus import load_corpus
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_other_file
-from hf_lmtad.output import require_format, write_csv, write_scores
-from hf_lmtad.processes import processes
-from hf_lmtad.scoring.corpora import score_corpus, with_progress
-from hf_lmtad.scoring.episodes import summarise_episodes
-from hf_lmtad.scoring.results import to_frame
-from hf_lmtad.sharding import score_in_parts
+from hf_lmtad.output.destinations import is_episodes, is_scores, require_format, require_writable, staged_file
+lazy from hf_lmtad.checkpoint.loading import load_detector
+lazy from hf_lmtad.corpus import load_corpus
+lazy from hf_lmtad.output import write_csv, write_scores
+lazy from hf_lmtad.processes import processes
+lazy from hf_lmtad.scoring.corpora import score_corpus, with_progress
+lazy from hf_lmtad.scoring.episodes import summarise_episodes
+lazy from hf_lmtad.scoring.results import to_frame
+lazy from hf_lmtad.sharding import score_in_parts
 
 logger = logging.getLogger(__name__)
 
@@ -33,19 +36,16 @@ def score_to_file(
     part_points: int = 1_000_000,
     alert_rate: float | None = None,
     finished: bool = True,
+    overwrite: bool = False,
     **load_options: Any,
 ) -> None:
-    in_parts = out != "-" and (Path(out).is_dir() or not Path(out).suffix or processes().num_processes > 1)
+    is_folder = out != "-" and (Path(out).is_dir() or not Path(out).suffix)
+    _require_outputs(data, out, is_folder, episodes, overwrite)
+    in_parts = is_folder or processes().num_processes > 1
+    if in_parts and out == "-":
+        raise InputError("several processes write Parquet parts; give a folder as --out")
     if in_parts and (per_point or episodes):
         raise InputError("--per-point and --episodes need one process, and a file as --out")
-    if out == "-" and processes().num_processes > 1:
-        raise InputError("several processes write Parquet parts; give a folder as --out")
-    if not in_parts:
-        require_format(out)
-    for path in (out, str(episodes or out)):
-        require_other_file(path, data)
-    if episodes and episodes.resolve() == Path(out).resolve():
-        raise InputError("--episodes and --out need different files")
     detector = load_detector(model, str(processes().device))
     if episodes and detector.tokenizer.scheme.kind != "routine":
         raise InputError("--episodes needs a model of routines")
@@ -54,11 +54,27 @@ def score_to_file(
         return score_in_parts(detector, corpus, Path(out), part_points, alert_rate, finished)
     tally = _Tally()
     tables = with_progress(score_corpus(detector, corpus, alert_rate, finished), len(corpus), progress)
-    write_scores(tally.watch(tables), corpus, out, per_point=per_point)
+    with nullcontext(out) if out == "-" else staged_file(out, is_scores, overwrite) as draft:
+        write_scores(tally.watch(tables), corpus, draft, per_point=per_point)
     limited = "".join(f"; {status}: {count:,}" for status, count in tally.statuses.items() if status != "ok")
     logger.info(f"Scored {tally.scored:,} of {len(corpus):,} trajectories and flagged {tally.flagged:,}{limited}")
     if episodes:
-        write_csv(summarise_episodes(to_frame(pa.concat_tables(tally.in_episodes))), episodes)
+        with staged_file(episodes, is_episodes, overwrite) as draft:
+            write_csv(summarise_episodes(to_frame(pa.concat_tables(tally.in_episodes))), draft)
+
+
+def _require_outputs(data: str, out: str, is_folder: bool, episodes: Path | None, overwrite: bool) -> None:
+    if out != "-":
+        require_other_file(out, data)
+    if out != "-" and not is_folder:
+        if "WORLD_SIZE" not in os.environ:  # several processes take any name for a folder
+            require_format(out)
+        require_writable(out, is_scores, overwrite)
+    if episodes:
+        require_other_file(episodes, data)
+        if episodes.resolve() == Path(out).resolve():
+            raise InputError("--episodes and --out need different files")
+        require_writable(episodes, is_episodes, overwrite)
 
 
 class _Tally:

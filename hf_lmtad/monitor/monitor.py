@@ -19,10 +19,10 @@ from hf_lmtad.corpus.options import seconds_of_option
 from hf_lmtad.corpus.points import is_table
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
-from hf_lmtad.files import staged
 from hf_lmtad.monitor import clock
 from hf_lmtad.monitor.stepper import Stepper
 from hf_lmtad.monitor.tracks import TAIL, Point, Track, as_trajectories
+from hf_lmtad.output.destinations import is_monitor_state, staged_file
 from hf_lmtad.reading.columns import LABELS
 from hf_lmtad.reading.sequences import SEQUENCES, times_of
 from hf_lmtad.reading.values import to_text
@@ -141,10 +141,10 @@ class Monitor:
             raise InputError(f"cannot read the time {time!r}; use ISO 8601 or epoch seconds")
         return self._final_results(self._close_idle(now_s))
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the live trajectories' points, from which `restore` rebuilds everything else."""
         tracks = [[t.trajectory_id, t.user_id, t.points] for t in self._tracks.values()]
-        with staged(path) as draft:
+        with staged_file(path, is_monitor_state, overwrite) as draft:
             draft.write_text(json.dumps({"lmtad_monitor": STATE_VERSION, "labels": self._labels, "tracks": tracks}))
 
     def restore(self, path: str | os.PathLike[str]) -> None:

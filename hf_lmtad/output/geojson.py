@@ -9,11 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.corpus import Trajectories
+from hf_lmtad.output.destinations import GEOJSON_START
 from hf_lmtad.output.json_text import as_json, concatenated, json_objects
 
 
 def feature_collection(batches: Iterable[list[str]]) -> Iterator[str]:
-    yield '{"type":"FeatureCollection","features":['
+    yield GEOJSON_START
     for number, features in enumerate(filter(None, batches)):
         yield (",\n" if number else "\n") + ",\n".join(features)
     yield "\n]}\n"

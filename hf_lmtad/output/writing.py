@@ -14,18 +14,13 @@ from datasets import Dataset
 from hf_lmtad.corpus import cut_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged
+from hf_lmtad.output.destinations import require_format
 from hf_lmtad.output.geojson import feature_collection, point_features, trajectory_features
 from hf_lmtad.output.json_text import json_lines
 from hf_lmtad.output.points import point_table, with_points
 from hf_lmtad.output.spreadsheet import csv_text
 
-_SUFFIXES = (".parquet", ".csv", ".jsonl", ".geojson")
 _ROW_GROUP_BYTES = 8 << 20
-
-
-def require_format(out: str | os.PathLike[str]) -> None:
-    if out != "-" and Path(out).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"cannot write {out}; end the name in .parquet, .csv, .jsonl or .geojson, or give - to print")
 
 
 def write_scores(

@@ -11,6 +11,7 @@ import plotly.graph_objects as go
 
 from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
+from hf_lmtad.output.destinations import is_report, staged_file
 from hf_lmtad.report.figures import Figures
 from hf_lmtad.report.page import write_page
 from hf_lmtad.report.steps import steps_figure
@@ -30,6 +31,7 @@ def write_report(
     *,
     basemap: bool = False,
     alert_rate: float | None = None,
+    overwrite: bool = False,
     **load_options: Any,
 ) -> Path:
     """Score `data` and write one HTML file, which makes no request unless `basemap` asks for streets.
@@ -38,8 +40,9 @@ def write_report(
     """
     if Path(out).suffix.lower() not in (".html", ".htm"):
         raise InputError(f"a report is a web page; end {out} in .html")
-    f = _scored(detect, data, basemap, alert_rate, load_options)
-    write_page(out, f.corpus, f.scores, f.threshold, f.explain, [], basemap, f.user_thresholds)
+    with staged_file(out, is_report, overwrite) as draft:
+        f = _scored(detect, data, basemap, alert_rate, load_options)
+        write_page(draft, f.corpus, f.scores, f.threshold, f.explain, [], basemap, f.user_thresholds)
     return Path(out)
 
 

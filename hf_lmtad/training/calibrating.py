@@ -87,6 +87,11 @@ def use_paper_thresholds(detector: Detector, points: Trajectories, earlier: Mapp
         detector.calibration.user_thresholds = {**earlier, **by_user}
 
 
+def _is_hub_snapshot(folder: Path) -> bool:
+    """Changing one would change what its repository's id loads, for every program on the machine."""
+    return folder.resolve().match("models--*/snapshots/*")
+
+
 def calibrate(
     model: str | os.PathLike[str],
     data: Any,
@@ -99,7 +104,7 @@ def calibrate(
     """Reset a model's thresholds on recent data that it was not trained on. Without `out`, its folder is updated."""
     detector = load_detector(model, str(processes().device))
     earlier, earlier_card = detector.calibration, model_card(detector, summary_of(detector))
-    if out is None and not Path(model).is_dir():
+    if out is None and (not Path(model).is_dir() or _is_hub_snapshot(Path(model))):
         raise InputError("give --out, the folder to save the recalibrated model in")
     if out is not None:
         require_replaceable(out, overwrite, FILES)
@@ -120,8 +125,8 @@ def calibrate(
         with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(detector, draft)
         return Path(out)
-    # Only these two change, and whatever else the user keeps in the folder stays.
-    with staged(Path(model, "config.json")) as draft:
+    # Only these two change, and whatever else the user keeps in the folder stays. A link is replaced, not followed.
+    with staged(Path(model, "config.json"), follow_link=False) as draft:
         write_checkpoint(detector, draft.parent)
         card = Path(model, "README.md")
         if card.exists() and card.read_text(encoding="utf-8", errors="replace") != earlier_card:

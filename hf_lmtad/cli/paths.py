@@ -1,0 +1,20 @@
+"""Mistyped paths, reported before the seconds that importing the libraries takes."""
+
+import glob
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from hf_lmtad.errors import InputError
+from hf_lmtad.files import may_be_hub_id, require_checkpoint
+
+
+def require_inputs(arguments: Mapping[str, Any]) -> None:
+    for name in ("model", "continue_from"):
+        if arguments.get(name):
+            require_checkpoint(arguments[name])
+    if data := arguments.get("data"):
+        path = Path(data).expanduser()
+        is_remote = data.startswith("hf://") or may_be_hub_id(data)
+        if not (is_remote or path.exists() or any(glob.iglob(str(path), recursive=True))):
+            raise InputError(f"{data}: no such file or folder")
