@@ -19,6 +19,7 @@ from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, 
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
 from hf_lmtad.monitor.monitor import Monitor
+from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.scoring.corpora import score_corpus, score_parts, with_progress
 from hf_lmtad.scoring.episodes import summarise_episodes
@@ -116,6 +117,19 @@ class TrajectoryAnomalyPipeline(Pipeline):
         corpus = load_corpus(data, like=self.cut, **load_options)
         tables = with_progress(score_corpus(self.detector, corpus, **options), len(corpus), shown=True)
         return to_frame(pa.concat_tables(tables))
+
+    def findings(
+        self,
+        data: Any,
+        *,
+        reviewed: Any = None,
+        alert_rate: float | None = None,
+        finished: bool | None = None,
+        **load_options: Any,
+    ) -> pd.DataFrame:
+        """A row for each odd stretch. `reviewed` is such a table with verdicts filled in, or its file or files."""
+        earlier, corpus = read_reviewed(reviewed), load_corpus(data, like=self.cut, **load_options)
+        return findings_table(self.score(corpus, alert_rate=alert_rate, finished=finished), corpus, earlier)
 
     def explain(self, data: Any, **load_options: Any) -> pd.DataFrame:
         """A row for each predicted token: what was seen, what the model expected, and the surprisal."""

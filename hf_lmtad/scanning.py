@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,23 +17,36 @@ from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.files import inside, require_replaceable, staged_folder
 from hf_lmtad.output import write_scores
 from hf_lmtad.report import write_page
+from hf_lmtad.review import findings_table, read_reviewed
+from hf_lmtad.review.replacing import FILES as REVIEW_FILES
+from hf_lmtad.review.replacing import verdicts_in, write_review_files
 from hf_lmtad.scoring.corpora import as_table, corpus_parts, in_parallel, with_progress
 from hf_lmtad.scoring.results import joined, to_frame
 from hf_lmtad.training.run import Fold, fit_folds, workspace
 from hf_lmtad.training.settings import split_options
 
-FILES = inside("model", CHECKPOINT_FILES) | {"scores.parquet", "report.html"}
+FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | {"scores.parquet", "report.html"}
 
 
 def scan(
-    data: Any, out: str | os.PathLike[str], *, overwrite: bool = False, basemap: bool = False, **options: Any
+    data: Any,
+    out: str | os.PathLike[str],
+    *,
+    overwrite: bool = False,
+    basemap: bool = False,
+    reviewed: Any = None,
+    **options: Any,
 ) -> pd.DataFrame:
-    """Train, score and report. `out` gets scores.parquet, report.html and model/. The options are those of `train`.
+    """Train, score and report. `out` gets findings.csv, scores.parquet, report.html and model/.
+
+    `reviewed` is a findings table with verdicts, or its file or files. The other options are those of `train`.
 
     scan("trips.csv", "findings").nlargest(10, "score")
     """
     settings, load_options = split_options(options)
     require_replaceable(out, overwrite, FILES)
+    earlier = read_reviewed(reviewed)
+    verdicts_in(Path(out))  # if they cannot be read, say so before training
     corpus = load_corpus(data, **load_options)
     with workspace(out) as folder:
         folds = fit_folds(corpus, settings, folder, earlier=None, cross_fit=True)
@@ -55,6 +69,7 @@ def scan(
         with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
+            write_review_files(findings_table(scores, corpus, earlier), draft, Path(out))
             note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"
             threshold, by_user = judging.score_threshold(), judging.user_score_thresholds()
             write_page(draft / "report.html", corpus, scores, threshold, explain, [note], basemap, by_user)

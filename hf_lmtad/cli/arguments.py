@@ -33,9 +33,9 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", type=Path, default=Path("lmtad-demo"), help="a folder (default: lmtad-demo)")
     _overwrite(sub)
 
-    sub = command("scan", "find the anomalies in one file: scores.parquet, report.html and a model", data)
+    sub = command("scan", "find the anomalies in one file: findings.csv, scores.parquet, report.html and a model", data)
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
-    for add in (_overwrite, _basemap, _alert_rate, _training, _reading):
+    for add in (_overwrite, _basemap, _reviewed, _alert_rate, _training, _reading):
         add(sub)
 
     sub = command("train", "train and calibrate a model; run again, it resumes an interrupted run", data)
@@ -49,6 +49,8 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", default="-", help=".parquet, .csv, .jsonl or .geojson; - prints CSV; a folder gets parts")
     sub.add_argument("--per-point", action="store_true", help="a row for each point, with its row in the input")
     sub.add_argument("--episodes", type=Path, metavar="FILE", help="also list who changed, when and how, as CSV")
+    sub.add_argument("--findings", type=Path, metavar="FILE", help="also list each odd stretch, as CSV")
+    _reviewed(sub)
     sub.add_argument("--unfinished", dest="finished", action="store_false", help="the trajectories are still going")
     sub.add_argument("--part-points", type=_positive_int, metavar="N", help="points to a part (default: 1,000,000)")
     for add in (_overwrite_any, _alert_rate, _reading):
@@ -104,6 +106,12 @@ def _overwrite_any(parser: argparse.ArgumentParser) -> None:
 
 def _basemap(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--basemap", action="store_true", help="draw streets; the tile server learns where the data is")
+
+
+def _reviewed(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--reviewed", action="append", metavar="FILE", help="earlier findings with verdicts; repeatable"
+    )
 
 
 def _alert_rate(parser: argparse.ArgumentParser) -> None:

@@ -40,7 +40,7 @@ def demo(**options: Any) -> None:
 
 
 def scan(data: str, out: Path, **options: Any) -> None:
-    print_findings(hf_lmtad.scan(data, out, progress=_shows_progress(), **options))
+    print_findings(hf_lmtad.scan(data, out, progress=_shows_progress(), **options), out)
     print(f"\nOpen {out / 'report.html'}. For tomorrow's data: lmtad score {out / 'model'} DATA --out scores.csv")
 
 

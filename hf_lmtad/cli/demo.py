@@ -22,7 +22,7 @@ def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
             print(f"\n== A simulated {name} ==", flush=True)
             points.drop(columns="label").to_csv(draft / f"{name}.csv", index=False)
             scores = scan(draft / f"{name}.csv", draft / name, size="tiny", steps=500, progress=progress)
-            print_findings(scores, count=5)
+            print_findings(scores, draft / name, count=5)
             is_planted = (points["label"] != "normal").to_numpy()
             planted = scores["rows"].map(lambda rows, marks=is_planted: marks[rows].any())
             found = scores.get("in_episode", scores["is_anomaly"]).fillna(False)

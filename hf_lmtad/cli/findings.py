@@ -1,42 +1,54 @@
 """The top findings, for a terminal."""
 
+from pathlib import Path
+
 import pandas as pd
 
-from hf_lmtad.scoring.episodes import summarise_episodes
+from hf_lmtad.review import SET_ASIDE
 
-_MOST_OF_A_KIND = 3  # or one common fault, such as lost fixes, would fill the list
+_MOST_OF_A_KIND = 3  # or one common kind would fill the list
 _FEWEST_SHOWN = 3
 
 
-def print_findings(scores: pd.DataFrame, count: int = 10) -> None:
+def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
+    """`folder` is the output of the scan that gave `scores`."""
+    findings = pd.read_csv(folder / "findings.csv", dtype="str", keep_default_na=False).astype({"score": float})
     if scores["is_anomaly"].isna().all():
-        print("Nothing is flagged, as there is too little data for this alert rate. The most unusual:")
+        print("Nothing is flagged, as there is too little data for this alert rate. The most unusual are listed.")
     else:
-        print(
-            f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories. The most unusual, kind by kind:"
-        )
-    top = _varied(scores.dropna(subset="score"), count).fillna({"reason": "(not flagged)"})
-    width = top["trajectory_id"].str.len().max()
-    for row in top.itertuples():
-        date = "" if pd.isna(row.start_time) else f"{row.start_time:%Y-%m-%d}"
-        when = "" if date in row.trajectory_id else f"{date}  "
-        _print(f"{row.score:6.1f}  {row.trajectory_id:{width}}  {when}{row.reason}")
-    if top["is_anomaly"].sum() < count:
+        print(f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories.")
+    to_review = findings[~findings["verdict"].isin(SET_ASIDE)]
+    behaviour, faults = (to_review[(to_review["category"] == "position") == is_fault] for is_fault in (False, True))
+    if len(behaviour):
+        print(f"\nUnusual behaviour: {len(behaviour):,}. The strongest, kind by kind:")
+        _print_rows(_varied(behaviour, count))
+    if len(faults):
+        kinds = ", ".join(f"{kind.replace('_', ' ')} {n:,}" for kind, n in faults["kind"].value_counts().items())
+        print(f"\nPositions that are hard to believe: {len(faults):,} ({kinds}). The strongest:")
+        _print_rows(_varied(faults, _FEWEST_SHOWN))
+    if findings.empty and scores["score"].notna().any():
+        print("The highest scores:")
+        for row in scores.dropna(subset="score").nlargest(_FEWEST_SHOWN, "score").itertuples():
+            _print(f"{row.score:6.1f}  {row.trajectory_id}  (not flagged)")
+    if len(to_review) < len(findings):
+        dismissed, muted = ((findings["verdict"] == verdict).sum() for verdict in SET_ASIDE)
+        print(f"\nSet aside: {dismissed:,} dismissed, and {muted:,} muted as repeats of what was dismissed.")
+    if len(findings) < count:
         print(f"A higher --alert-rate, such as {max(0.05, min(0.5, 3 / len(scores))):.1g}, flags and explains more.")
-    if "in_episode" in scores and len(episodes := summarise_episodes(scores)):
-        print(f"\nLasting changes: {len(episodes):,}. The clearest:")
-        for row in episodes.head(count).itertuples():
-            _print(f"{row.peak_score:6.1f}  {row.user_id}  {row.start:%Y-%m-%d} to {row.end:%Y-%m-%d}  {row.change}")
 
 
-def _varied(scores: pd.DataFrame, count: int) -> pd.DataFrame:
-    """The highest scores, passing over the fourth of a kind while other findings remain."""
-    ranked = scores.sort_values("score", ascending=False, kind="stable", ignore_index=True)
-    found = ranked[ranked["reason"].notna()]
-    kind = found["spans"].map(lambda spans: spans[0]["kind"])
-    first = found.index[kind.groupby(kind).cumcount() < _MOST_OF_A_KIND]
-    shown = min(count, max(len(found), _FEWEST_SHOWN))
-    return ranked.loc[first.append(ranked.index.difference(first))[:shown].sort_values()]
+def _varied(findings: pd.DataFrame, count: int) -> pd.DataFrame:
+    """The first findings, passing over the fourth of a kind while others remain."""
+    is_crowding = findings.groupby("kind").cumcount() >= _MOST_OF_A_KIND
+    return findings.loc[is_crowding.sort_values(kind="stable").index[:count].sort_values()]
+
+
+def _print_rows(findings: pd.DataFrame) -> None:
+    who = findings["trajectory_id"].mask(findings["kind"] == "episode", findings["user_id"])
+    who = (who + " " + findings["name"]).str.strip()
+    for name, row in zip(who, findings.itertuples(), strict=True):
+        when = row.start_time[:16].replace("T", " ")
+        _print(f"{row.score:6.1f}  {name:{who.str.len().max()}}  {when}{'  ' * bool(when)}{row.text}")
 
 
 def _print(line: str) -> None:

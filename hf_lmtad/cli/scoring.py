@@ -5,9 +5,11 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+lazy import numpy as np
 lazy import pyarrow as pa
 lazy import pyarrow.compute as pc
 
@@ -18,6 +20,8 @@ lazy from hf_lmtad.checkpoint.loading import load_detector
 lazy from hf_lmtad.corpus import load_corpus
 lazy from hf_lmtad.output import write_csv, write_scores
 lazy from hf_lmtad.processes import processes
+lazy from hf_lmtad.review import findings_table, read_reviewed, write_findings
+lazy from hf_lmtad.review.replacing import is_spare
 lazy from hf_lmtad.scoring.corpora import score_corpus, with_progress
 lazy from hf_lmtad.scoring.episodes import summarise_episodes
 lazy from hf_lmtad.scoring.results import to_frame
@@ -33,6 +37,8 @@ def score_to_file(
     progress: bool,
     per_point: bool = False,
     episodes: Path | None = None,
+    findings: Path | None = None,
+    reviewed: list[str] | None = None,
     part_points: int = 1_000_000,
     alert_rate: float | None = None,
     finished: bool = True,
@@ -44,8 +50,15 @@ def score_to_file(
     in_parts = is_folder or processes().num_processes > 1
     if in_parts and out == "-":
         raise InputError("several processes write Parquet parts; give a folder as --out")
-    if in_parts and (per_point or episodes):
-        raise InputError("--per-point and --episodes need one process, and a file as --out")
+    if in_parts and (per_point or episodes or findings):
+        raise InputError("--per-point, --episodes and --findings need one process, and a file as --out")
+    if reviewed and not findings:
+        raise InputError("verdicts go with findings; add --findings FILE.csv")
+    if findings:
+        require_other_file(findings, data, out, episodes or out, *reviewed or ())
+        earlier = read_reviewed(reviewed)
+        is_replaceable = partial(is_spare, reviewed=earlier)
+        require_writable(findings, is_replaceable, overwrite)
     detector = load_detector(model, str(processes().device))
     if episodes and detector.tokenizer.scheme.kind != "routine":
         raise InputError("--episodes needs a model of routines")
@@ -60,7 +73,11 @@ def score_to_file(
     logger.info(f"Scored {tally.scored:,} of {len(corpus):,} trajectories and flagged {tally.flagged:,}{limited}")
     if episodes:
         with staged_file(episodes, is_episodes, overwrite) as draft:
-            write_csv(summarise_episodes(to_frame(pa.concat_tables(tally.in_episodes))), draft)
+            write_csv(summarise_episodes(to_frame(pa.concat_tables(tally.odd))), draft)
+    if findings:
+        odd = corpus.select(np.flatnonzero(np.concatenate(tally.is_odd)))
+        with staged_file(findings, is_replaceable, overwrite) as draft:
+            write_findings(findings_table(to_frame(pa.concat_tables(tally.odd)), odd, earlier), draft)
 
 
 def _require_outputs(data: str, out: str, is_folder: bool, episodes: Path | None, overwrite: bool) -> None:
@@ -79,13 +96,17 @@ def _require_outputs(data: str, out: str, is_folder: bool, episodes: Path | None
 
 class _Tally:
     def __init__(self) -> None:
-        self.scored, self.flagged, self.statuses, self.in_episodes = 0, 0, Counter[str](), list[pa.Table]()
+        self.scored, self.flagged, self.statuses = 0, 0, Counter[str]()
+        self.is_odd, self.odd = list[np.ndarray](), list[pa.Table]()  # those with spans, or in an episode
 
     def watch(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         for table in tables:
             self.scored += pc.count(table["score"]).as_py()
             self.flagged += pc.sum(table["is_anomaly"], min_count=0).as_py()
             self.statuses.update({row["values"]: row["counts"] for row in table["status"].value_counts().to_pylist()})
+            is_odd = pc.list_value_length(table["spans"]).to_numpy() > 0
             if "in_episode" in table.column_names:
-                self.in_episodes.append(table.filter(table["in_episode"]))
+                is_odd |= table["in_episode"].fill_null(False).to_numpy()
+            self.is_odd.append(is_odd)
+            self.odd.append(table.drop_columns(["surprisal", "rows"]).filter(is_odd))
             yield table

@@ -1,11 +1,14 @@
 """CSV in which no cell is a formula."""
 
+import os
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from hf_lmtad.files import staged
 from hf_lmtad.output.json_text import as_json, concatenated, iso_times
 
 _FORMULA = r"^(\s*[=+\-@]|[\t\r])"
@@ -19,6 +22,19 @@ def csv_text(tables: Iterable[pa.Table]) -> Iterator[str]:
         sink = pa.BufferOutputStream()
         pyarrow.csv.write_csv(cells, sink, pyarrow.csv.WriteOptions(include_header=number == 0))
         yield sink.getvalue().to_pybytes().decode()
+
+
+def write_sheet(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
+    """A table that people open by double click. Excel reads text beyond ASCII rightly only after a byte-order mark."""
+    text = "".join(csv_text([pa.Table.from_pandas(frame, preserve_index=False)]))
+    with staged(path) as draft:
+        draft.write_text(text, encoding="ascii" if text.isascii() else "utf-8-sig", newline="")
+
+
+def without_apostrophes(cells: pd.Series) -> pd.Series:
+    """Text as it was before `_as_text`."""
+    guarded = cells.str.startswith("'") & cells.str[1:].str.match(_FORMULA)
+    return cells.mask(guarded, cells.str[1:])
 
 
 def _cells(values: pa.Array) -> pa.Array:
