@@ -9,6 +9,7 @@ from typing import Any
 
 from wrapt import register_post_import_hook
 
+from hf_lmtad.numba_cache import ensure_cache_folder
 lazy from hf_lmtad.corpus import load_corpus
 lazy from hf_lmtad.errors import InputError
 lazy from hf_lmtad.evaluation import evaluate
@@ -49,6 +50,7 @@ def _register_task(pipelines: Any) -> None:
     }
 
 
+register_post_import_hook(ensure_cache_folder, "numba")
 register_post_import_hook(_register_task, "transformers.pipelines")
 register_post_import_hook(
     lambda _: import_module("hf_lmtad.tokenization.tokenizer"), "transformers.models.auto.tokenization_auto"

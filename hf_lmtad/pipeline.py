@@ -2,19 +2,24 @@
 
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sized
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
-from datasets import Dataset
+from datasets import Dataset, IterableDataset
 from huggingface_hub import CommitInfo
 from transformers import Pipeline
 
+from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
 from hf_lmtad.checkpoint.hub import push
-from hf_lmtad.checkpoint.storage import FILES, open_detector, write_checkpoint
+from hf_lmtad.checkpoint.loading import load_model_and_tokenizer
+from hf_lmtad.checkpoint.storage import FILES, open_detector, summary_of, write_checkpoint
 from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, load_corpus
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
@@ -46,10 +51,19 @@ class TrajectoryAnomalyPipeline(Pipeline):
             kwargs.setdefault("device", "cpu")  # a model this small is slower on a laptop's other accelerators
         super().__init__(*args, **kwargs)
         self.detector = open_detector(self.model, self.tokenizer)
+        warn_if_cut_short(summary_of(self.detector))
         if self.detector.calibration.is_demo:
             logger.warning(
                 "This is the demo model of a simulated town. For your data, train one: lmtad train DATA --out MODEL"
             )
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As its checkpoint's bytes, which are all that it is and hold no path of this machine."""
+        with tempfile.TemporaryDirectory() as folder:
+            write_checkpoint(self.detector, folder)
+            files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
+        options = {"task": self.task, "device": str(self.device), "batch_size": self._batch_size}
+        return _from_files, (type(self), files, options | self._forward_params)
 
     @property
     def cut(self) -> Cut:
@@ -75,13 +89,22 @@ class TrajectoryAnomalyPipeline(Pipeline):
         return self.detector.calibration.score_threshold(self.chosen_rate)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **options: Any) -> Any:
-        """A dict gives a dict, a list a list, and a generator a generator. A path or a table goes to `score`."""
+        """A dict gives a dict, a list a list, and a generator or a `KeyDataset` a generator.
+
+        A path or a table goes to `score`. `batch_size` is how many trajectories are taken at once.
+        """
+        size = self._batch_size if batch_size is None else batch_size
+        if size is not None and not (isinstance(size, int | np.integer) and size > 0):
+            raise InputError(f"batch_size must be a whole number above 0, not {size!r}")
         if isinstance(inputs, Mapping):
             return self.postprocess(self._forward(self.preprocess([inputs]), **self._options(options)))[0]
         if isinstance(inputs, list | tuple):
-            return list(self._each(inputs, _LIST_BATCH, self._options(options)))
-        if isinstance(inputs, Iterator):  # by default one at a time, so that a slow source gets each answer at once
-            return self._each(inputs, batch_size or self._batch_size or 1, self._options(options))
+            return list(self._each(inputs, size or _LIST_BATCH, self._options(options)))
+        if isinstance(inputs, Iterator | IterableDataset | torch.utils.data.IterableDataset):
+            # By default one at a time, so that a slow source gets each answer at once.
+            return self._each(inputs, size or 1, self._options(options))
+        if isinstance(inputs, torch.utils.data.Dataset) and isinstance(inputs, Sized):
+            return self._each((inputs[i] for i in range(len(inputs))), size or _LIST_BATCH, self._options(options))
         return self.score(inputs, **options)
 
     def _each(self, records: Iterable[Any], size: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -158,3 +181,10 @@ class TrajectoryAnomalyPipeline(Pipeline):
         commit_message and commit_description.
         """
         return push(self.detector, repo_id, **options)
+
+
+def _from_files(kind: type[Pipeline], files: Mapping[str, bytes], options: Mapping[str, Any]) -> Pipeline:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        return kind(*load_model_and_tokenizer(folder), **options)

@@ -11,8 +11,9 @@ import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
 
+from hf_lmtad.checkpoint.cut_short import cut_short_notes
 from hf_lmtad.checkpoint.storage import FILES as CHECKPOINT_FILES
-from hf_lmtad.checkpoint.storage import write_checkpoint
+from hf_lmtad.checkpoint.storage import summary_of, write_checkpoint
 from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.files import inside, require_replaceable, staged_folder
 from hf_lmtad.output import write_scores
@@ -70,9 +71,10 @@ def scan(
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
             write_review_files(findings_table(scores, corpus, earlier), draft, Path(out))
-            note = f"Each trajectory was scored by one of {len(folds)} models, which never saw it"
+            notes = cut_short_notes(summary_of(kept))
+            notes.append(f"Each trajectory was scored by one of {len(folds)} models, which never saw it")
             threshold, by_user = judging.score_threshold(), judging.user_score_thresholds()
-            write_page(draft / "report.html", corpus, scores, threshold, explain, [note], basemap, by_user)
+            write_page(draft / "report.html", corpus, scores, threshold, explain, notes, basemap, by_user)
     return scores
 
 

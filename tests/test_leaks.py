@@ -116,7 +116,9 @@ def test_thresholds_alone_are_guarded(hub, fleet, tmp_path):
         detect.push_to_hub("org/existing", private=False, token=TOKEN)
 
 
-@pytest.mark.parametrize("options", [{}, {"recipe": "paper"}, {"split_by": "unit"}], ids=str)
+@pytest.mark.parametrize(
+    "options", [{}, {"recipe": "paper"}, {"split_by": "unit"}, {"numbers": ["unit"], **NO_USERS}], ids=str
+)
 def test_a_model_is_refused_exactly_if_its_bytes_hold_an_id(hub, fleet, tmp_path, options):
     detect = load(hf_lmtad.train(fleet, tmp_path / "model", **QUICK, **options))
     detect.push_to_hub("org/private", token=TOKEN)

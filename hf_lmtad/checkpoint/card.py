@@ -5,6 +5,7 @@ from typing import Any
 
 from jinja2 import StrictUndefined, Template
 
+from hf_lmtad.checkpoint.cut_short import cut_short_notes
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.words import metres, span_of_time
 
@@ -14,6 +15,7 @@ def model_card(detector: Detector, summary: dict[str, Any]) -> str:
     tokenizer, model = detector.tokenizer, detector.engine.model
     return Template(source, undefined=StrictUndefined, trim_blocks=True, keep_trailing_newline=True).render(
         summary,
+        warnings=cut_short_notes(summary),
         scheme=tokenizer.scheme,
         config=model.config,
         parameters=model.num_parameters(),

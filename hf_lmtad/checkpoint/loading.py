@@ -6,7 +6,8 @@ from pathlib import Path
 from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
-from hf_lmtad.checkpoint.storage import open_detector, require_readable
+from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
+from hf_lmtad.checkpoint.storage import open_detector, require_readable, summary_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_checkpoint
 from hf_lmtad.scoring.detector import Detector
@@ -17,6 +18,13 @@ _MOST_WEIGHTS_TO_A_BYTE = 25  # a whole file has 4 bytes to a weight, and lesser
 
 
 def load_detector(source: str | os.PathLike[str], device: str = "cpu") -> Detector:
+    model, tokenizer = load_model_and_tokenizer(source)
+    detector = open_detector(model.to(device), tokenizer)
+    warn_if_cut_short(summary_of(detector))
+    return detector
+
+
+def load_model_and_tokenizer(source: str | os.PathLike[str]) -> tuple[GPT2LMHeadModel, TrajectoryTokenizer]:
     name = os.fspath(source)
     require_checkpoint(name)
     try:
@@ -25,7 +33,7 @@ def load_detector(source: str | os.PathLike[str], device: str = "cpu") -> Detect
         _require_possible_sizes(config, name)
         # Another model's weights are left to the checksum, whose message is plainer.
         model = GPT2LMHeadModel.from_pretrained(name, ignore_mismatched_sizes=True)
-        return open_detector(model.to(device), TrajectoryTokenizer.from_pretrained(name))
+        return model, TrajectoryTokenizer.from_pretrained(name)
     except InputError:
         raise
     except Exception as error:  # the libraries meet a bad value anywhere, with any kind of error

@@ -12,7 +12,7 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_other_file, staged
 from hf_lmtad.output.destinations import is_figures, is_report, require_writable, staged_file
 lazy from hf_lmtad.checkpoint import hub
-lazy from hf_lmtad.checkpoint.loading import load_detector
+lazy from hf_lmtad.checkpoint.loading import load_detector, load_model_and_tokenizer
 lazy from hf_lmtad.cli.demo import run_demo
 lazy from hf_lmtad.cli.findings import print_findings
 lazy from hf_lmtad.cli.scoring import score_to_file
@@ -31,8 +31,7 @@ def _detector(model: str) -> Any:
 
 
 def _pipeline(model: str) -> Any:
-    detector = _detector(model)
-    return hf_lmtad.TrajectoryAnomalyPipeline(model=detector.engine.model, tokenizer=detector.tokenizer)
+    return hf_lmtad.TrajectoryAnomalyPipeline(*load_model_and_tokenizer(model))
 
 
 def demo(**options: Any) -> None:

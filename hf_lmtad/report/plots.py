@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
+from hf_lmtad.checkpoint.cut_short import cut_short_notes
+from hf_lmtad.checkpoint.storage import summary_of
 from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.output.destinations import is_report, staged_file
@@ -42,7 +44,8 @@ def write_report(
         raise InputError(f"a report is a web page; end {out} in .html")
     with staged_file(out, is_report, overwrite) as draft:
         f = _scored(detect, data, basemap, alert_rate, load_options)
-        write_page(draft, f.corpus, f.scores, f.threshold, f.explain, [], basemap, f.user_thresholds)
+        notes = cut_short_notes(summary_of(detect.detector))
+        write_page(draft, f.corpus, f.scores, f.threshold, f.explain, notes, basemap, f.user_thresholds)
     return Path(out)
 
 

@@ -1,5 +1,6 @@
 """Scores a corpus of any size, part by part and on every core."""
 
+import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -26,6 +27,16 @@ PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
 def _pool(workers: int) -> ThreadPoolExecutor:
     """A core for each part beats all cores on each small matrix."""
     return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
+
+
+def _forget_threads() -> None:
+    """A forked process has none of its parent's threads, and would wait for ever for ours or for OpenMP's."""
+    _pool.cache_clear()
+    torch.set_num_threads(1)
+
+
+if hasattr(os, "register_at_fork"):  # Windows cannot fork
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def in_parallel[Item, Answer](work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:

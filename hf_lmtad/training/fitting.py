@@ -22,10 +22,12 @@ from transformers import (
     set_seed,
 )
 
+from hf_lmtad.checkpoint.cut_short import cut_short_figures, warn_if_cut_short
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.errors import InputError
+from hf_lmtad.files import explaining_full_disk
 from hf_lmtad.model.network import SIZES, new_model, operations_per_step
-from hf_lmtad.processes import processes
+from hf_lmtad.processes import keeping_global_state, processes
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import Batches, collate
@@ -36,6 +38,7 @@ EPOCHS = 8
 MOST_STEPS_SEEN = 5_000_000  # a few minutes on a laptop
 FEWEST_UPDATES = 100
 CHECKS = 8  # of the held-out loss in a run, each with a point to resume from
+_PATIENCE = 3  # checks without a gain, after which a run ends early
 _CORE_FLOPS, _GPU_FLOPS = 4e10, 2e11  # cautious training speeds, for turning minutes into updates
 
 
@@ -47,6 +50,7 @@ class Start(NamedTuple):
     points: int  # that it was trained on
 
 
+@keeping_global_state()
 def fit_model(
     tokenizer: TrajectoryTokenizer,
     training: Trajectories,
@@ -72,9 +76,13 @@ def fit_model(
     shape = (vocabulary, model.config.n_positions, batch_steps, processes().num_processes)
     batches, checks = Batches(steps, *shape, settings.seed), Batches(tokenizer.steps(validation), *shape, None)
     operations = 3 * batch_steps * operations_per_step(model.config, vocabulary.heads())
-    batches.count = _updates(settings, batches.per_epoch, batch_steps, most_seen, operations)
+    suggested = _suggested_updates(settings, batches.per_epoch, batch_steps, most_seen)
+    batches.count = _within_time(settings, settings.steps or suggested, operations)
 
-    callbacks = [Progress("Training", settings.progress and processes().is_main_process), EarlyStoppingCallback(3)]
+    callbacks = [
+        Progress("Training", settings.progress and processes().is_main_process),
+        EarlyStoppingCallback(_PATIENCE),
+    ]
     if settings.seconds_each:
         callbacks.append(Deadline(settings.seconds_each))
     if start:
@@ -85,7 +93,11 @@ def fit_model(
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
     # TensorBoard would write into `folder`, which is deleted when the run ends.
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", f"runs/{folder.name}")
-    with _blaming_trainer_args(settings), patch_environment(tensorboard_logging_dir=logs):
+    with (
+        _blaming_trainer_args(settings),
+        explaining_full_disk(folder.parent),
+        patch_environment(tensorboard_logging_dir=logs),
+    ):
         arguments = _arguments(settings, folder, batches.count, rate)
         trainer = Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
         trainer.remove_callback(PrinterCallback)
@@ -94,6 +106,9 @@ def fit_model(
         raise InputError("training diverged; set a lower rate, such as --trainer-arg learning_rate=0.001")
     trainer.accelerator.unwrap_model(trainer.model, keep_fp32_wrapper=False)
     figures = {"updates": state.global_step, "updates_per_epoch": batches.per_epoch, "processes": arguments.world_size}
+    if settings.minutes and not _stopped_gaining(state):
+        figures |= cut_short_figures(state.global_step, min(settings.steps or suggested, suggested))
+        warn_if_cut_short(figures)
     return model.eval(), figures | {"validation_loss": state.best_metric and round(state.best_metric, 4)}
 
 
@@ -103,14 +118,22 @@ def _window(steps: Steps, recipe: str) -> int:
     return int(np.clip(2 ** np.ceil(np.log2(max(longest, 1))), 16, most))
 
 
-def _updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int, operations: int) -> int:
-    """From the data and the settings, never the clock, so that a seeded run repeats."""
+def _suggested_updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int) -> int:
     most = int(most_seen / settings.models**0.5 / batch_steps)
-    updates = settings.steps or max(FEWEST_UPDATES, min(EPOCHS * per_epoch, most))
+    return max(FEWEST_UPDATES, min(EPOCHS * per_epoch, most))
+
+
+def _within_time(settings: Settings, updates: int, operations: int) -> int:
+    """From the settings, never the clock, so that a seeded run repeats."""
     if settings.seconds_each:
         flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(torch.get_num_threads(), 4) ** 0.6
         updates = min(updates, int(settings.seconds_each / (operations / flops + 0.01)))
     return max(updates, 1)
+
+
+def _stopped_gaining(state: TrainerState) -> bool:
+    stopping = state.stateful_callbacks["EarlyStoppingCallback"]
+    return stopping["attributes"]["early_stopping_patience_counter"] >= _PATIENCE
 
 
 def _arguments(settings: Settings, folder: Path, updates: int, learning_rate: float) -> TrainingArguments:

@@ -81,7 +81,7 @@ def workspace(out: str | os.PathLike[str]) -> Iterator[Path]:
     try:
         yield folder
     except BaseException:
-        if not any(folder.glob("*/checkpoint-*")):
+        if not any(folder.glob("*/checkpoint-*/trainer_state.json")):
             shutil.rmtree(folder, ignore_errors=True)
         raise
     processes().wait_for_everyone()
@@ -97,6 +97,7 @@ def fit_folds(
     settings = replace(settings, models=len(splits))
     start = Start(earlier.engine.model, earlier.tokenizer, summary_of(earlier)["points"]) if earlier else None
     folds: list[Fold] = []
+    figures: dict[str, Any] = {}
     for number, split in reversed(list(enumerate(splits))):  # the one that is kept comes last
         training = to_trajectories(corpus, split.training)
         if start:
@@ -111,9 +112,10 @@ def fit_folds(
             ", ".join(tokenizer.scheme.predict),
         )
         resumable = folder / f"{number}-{_fingerprint(training, tokenizer, settings, earlier)}"
-        model, figures = fit_model(
+        model, own_figures = fit_model(
             tokenizer, training, to_trajectories(corpus, split.validation), settings, resumable, start
         )
+        figures |= own_figures  # if any model was cut short, so is the calibration that they share
         folds.insert(0, Fold(Detector(model, tokenizer), split))
 
     kept = folds[0].detector
