@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import torch
@@ -94,7 +93,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         A path or a table goes to `score`. `batch_size` is how many trajectories are taken at once.
         """
         size = self._batch_size if batch_size is None else batch_size
-        if size is not None and not (isinstance(size, int | np.integer) and size > 0):
+        if size is not None and not (isinstance(size, int) and size > 0):
             raise InputError(f"batch_size must be a whole number above 0, not {size!r}")
         if isinstance(inputs, Mapping):
             return self.postprocess(self._forward(self.preprocess([inputs]), **self._options(options)))[0]

@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from hf_lmtad.checkpoint.storage import FILES as CHECKPOINT_FILES
 from hf_lmtad.checkpoint.storage import summary_of, write_checkpoint
 from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.files import inside, require_replaceable, staged_folder
+from hf_lmtad.keywords import TrainKeywords, shows_keywords
 from hf_lmtad.output import write_scores
 from hf_lmtad.report import write_page
 from hf_lmtad.review import findings_table, read_reviewed
@@ -29,6 +30,7 @@ from hf_lmtad.training.settings import split_options
 FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | {"scores.parquet", "report.html"}
 
 
+@shows_keywords
 def scan(
     data: Any,
     out: str | os.PathLike[str],
@@ -36,13 +38,18 @@ def scan(
     overwrite: bool = False,
     basemap: bool = False,
     reviewed: Any = None,
-    **options: Any,
+    **options: Unpack[TrainKeywords],
 ) -> pd.DataFrame:
-    """Train, score and report. `out` gets findings.csv, scores.parquet, report.html and model/.
+    """Train, score and report. Returns a row for each trajectory.
 
-    `reviewed` is a findings table with verdicts, or its file or files. The other options are those of `train`.
+        scan("trips.csv", "findings").nlargest(10, "score")
 
-    scan("trips.csv", "findings").nlargest(10, "score")
+    Args:
+        data: Anything that `load_corpus` takes.
+        out: The folder that gets findings.csv, scores.parquet, report.html and model/.
+        overwrite: Replace an earlier scan in `out`.
+        basemap: Draw streets in the report; the tile server learns where the data is.
+        reviewed: A findings table with verdicts, or its file or files.
     """
     settings, load_options = split_options(options)
     require_replaceable(out, overwrite, FILES)

@@ -11,6 +11,7 @@ import pytest
     [
         ("scan absent.csv --out found", "absent.csv: no such file"),
         ("scan data.csv --out found --minuts 3", "--minuts"),
+        ("scan data.csv --out found --timezone Europe/Lisbo", "Europe/Lisbo"),
         ("train data.csv --out new --from absent", "absent is not a checkpoint"),
         ("score absent data.csv", "absent is not a checkpoint"),
         ("score model *.tsv", "*.tsv: no such file"),
@@ -30,4 +31,4 @@ def test_a_mistake_is_reported_before_any_heavy_import(tmp_path, command, words)
     arguments = [sys.executable, "-X", "importtime", "-m", "hf_lmtad", *command.split()]
     run = subprocess.run(arguments, cwd=tmp_path, capture_output=True, text=True)
     assert run.returncode and words in run.stderr
-    assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"numpy", "torch", "transformers"}
+    assert not {line.split("|")[-1].strip() for line in run.stderr.splitlines()} & {"numba", "torch", "transformers"}

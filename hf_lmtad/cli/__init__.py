@@ -1,5 +1,6 @@
 """The `lmtad` command. Only the chosen command's libraries are imported, so that help is instant."""
 
+import gc
 import io
 import logging
 import os
@@ -7,12 +8,13 @@ import sys
 from collections.abc import Sequence
 
 from hf_lmtad.cli.arguments import build_parser
-from hf_lmtad.cli.paths import require_inputs
+from hf_lmtad.cli.mistakes import require_inputs
 from hf_lmtad.errors import InputError
 lazy from hf_lmtad.cli import commands
 
 
 def main(argv: Sequence[str] | None = None) -> None:
+    gc.set_threshold(*gc.get_threshold()[:2], 1000)  # full collections, while torch loads, cost a tenth of the start
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the console's code page
     arguments = vars(build_parser().parse_args(argv))

@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged, staged_folder
+from hf_lmtad.keywords import LoadKeywords, shows_keywords
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
@@ -92,6 +93,7 @@ def _is_hub_snapshot(folder: Path) -> bool:
     return folder.resolve().match("models--*/snapshots/*")
 
 
+@shows_keywords
 def calibrate(
     model: str | os.PathLike[str],
     data: Any,
@@ -99,9 +101,17 @@ def calibrate(
     *,
     alert_rate: float | None = None,
     overwrite: bool = False,
-    **load_options: Any,
+    **load_options: Unpack[LoadKeywords],
 ) -> Path:
-    """Reset a model's thresholds on recent data that it was not trained on. Without `out`, its folder is updated."""
+    """Reset a model's thresholds, without training.
+
+    Args:
+        model: A checkpoint's folder or Hub id.
+        data: Recent data that it was not trained on; anything that `load_corpus` takes.
+        out: The folder to save it in. Without one, its own folder is updated.
+        alert_rate: The share of normal trajectories to flag; by default, as before.
+        overwrite: Replace an earlier model in `out`.
+    """
     detector = load_detector(model, str(processes().device))
     earlier, earlier_card = detector.calibration, model_card(detector, summary_of(detector))
     if out is None and (not Path(model).is_dir() or _is_hub_snapshot(Path(model))):

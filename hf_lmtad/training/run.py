@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 from datasets import Dataset
@@ -19,6 +19,7 @@ from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoin
 from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged_folder
+from hf_lmtad.keywords import TrainKeywords, shows_keywords
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
@@ -35,6 +36,7 @@ class Fold(NamedTuple):
     split: Split
 
 
+@shows_keywords
 def train(
     data: Any,
     out: str | os.PathLike[str],
@@ -42,15 +44,18 @@ def train(
     continue_from: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
     push_to: str | None = None,
-    **options: Any,
+    **options: Unpack[TrainKeywords],
 ) -> Path:
-    """Train a detector on `data` (anything that `load_corpus` takes), calibrate it and save it in the folder `out`.
-
-    The options are those of `load_corpus`, and recipe, size, seed, minutes, steps, alert_rate, predict, context,
-    trainer_args, progress and the tokenizer's scales; docs/reference.md describes them. The same call resumes a run
-    that was interrupted. `push_to` names a private Hub repository to upload to afterwards.
+    """Train a detector, calibrate it and save it. The same call resumes a run that was interrupted.
 
         train("trips.csv", "my-model", minutes=2)
+
+    Args:
+        data: Anything that `load_corpus` takes.
+        out: The folder to save the model in, which is returned.
+        continue_from: The folder or Hub id of a model to go on training.
+        overwrite: Replace an earlier model in `out`.
+        push_to: A private Hub repository to upload to afterwards.
     """
     settings, load_options = split_options(options, continuing=continue_from is not None)
     require_replaceable(out, overwrite, FILES)

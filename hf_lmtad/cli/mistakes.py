@@ -1,4 +1,4 @@
-"""Mistyped paths, reported before the seconds that importing the libraries takes."""
+"""Mistyped paths and reading options, reported before the seconds that importing torch takes."""
 
 import glob
 from collections.abc import Mapping
@@ -7,6 +7,8 @@ from typing import Any
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import may_be_hub_id, require_checkpoint
+from hf_lmtad.keywords import LoadKeywords
+lazy from hf_lmtad.corpus.options import parse_options
 
 
 def require_inputs(arguments: Mapping[str, Any]) -> None:
@@ -18,3 +20,5 @@ def require_inputs(arguments: Mapping[str, Any]) -> None:
         is_remote = data.startswith("hf://") or may_be_hub_id(data)
         if not (is_remote or path.exists() or any(glob.iglob(str(path), recursive=True))):
             raise InputError(f"{data}: no such file or folder")
+    if reading := {name: value for name, value in arguments.items() if name in LoadKeywords.__optional_keys__}:
+        parse_options(reading)
