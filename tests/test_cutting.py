@@ -289,9 +289,9 @@ def test_row_order_and_spilling_change_nothing(seed, visits, monkeypatch):
     assert frame.time[whole.row].tolist() == whole.time_s.tolist()
     assert frame.user_id[whole.row].tolist() == whole.user_id[whole.owner].tolist()
     assert len(set(whole.trajectory_id)) == len(whole)
-    for name in ("spool.MEMORY_POINTS", "loading.MEMORY_POINTS", "spool.CHUNK_POINTS"):
+    for name in ("spool.MEMORY_POINTS", "building.MEMORY_POINTS", "spool.CHUNK_POINTS"):
         monkeypatch.setattr(f"hf_lmtad.corpus.{name}", 100)
-    monkeypatch.setattr("hf_lmtad.reading.planning._BATCH_ROWS", 64)
+    monkeypatch.setattr("hf_lmtad.reading.reader._BATCH_ROWS", 64)
     spilled = load_corpus(frame.sample(frac=1, random_state=seed))
     assert_same(to_trajectories(spilled), whole, but=["row"])
     chosen = np.random.default_rng(seed).integers(0, len(whole), 9)

@@ -66,6 +66,7 @@ WRITERS = {
     "lists.parquet": TRIPS.to_parquet,
     "geo.parquet": GEO.to_crs(32629).to_parquet,
     "a.json": lambda path: TEXT.to_json(path, orient="records"),
+    "columns.json": TEXT.to_json,
     "a.jsonl": lambda path: TEXT.to_json(path, orient="records", lines=True),
     "lists.jsonl": lambda path: TRIPS.to_json(path, orient="records", lines=True, date_format="iso"),
     "a.xlsx": lambda path: POINTS.to_excel(path, index=False, startrow=2),
@@ -250,18 +251,16 @@ def test_named_columns_and_features():
         ("a.csv", "lat,lon\n41,15,-8,61\n", "line 2 .* more values"),
         ("a.csv", "lat,lon\nnorth,west\n", "'north' at data row 1"),
         ("a.csv", "lat,lon\n,\n0,0\n", "no usable points"),
-        ("a.csv", "lat,lon\n1,2\r\n1,3\n1,4\r\n", "line end"),
         ("a.csv", "trip_id,lat,lon\n1.37264E+18,1,2\n", "rounded by a spreadsheet"),
         ("a.csv", 'POLYLINE\n"[[1,2],[3,"\n', "cut off"),
-        ("a.csv", "lat,lon,place\n1,2,café\n".encode("latin-1"), "UTF-8"),
-        ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "cannot read"),
+        ("a.csv", "lat,lon,place\n1,2,кафе\n".encode("cp1251"), "--encoding"),
+        ("a.csv.gz", gzip.compress(CSV.encode())[:-20], "cut short"),
         ("a.parquet", "lat,lon\n", "cannot read"),
-        ("a.xlsx", "lat,lon\n", "cannot read"),
+        ("a.xlsx", "lat,lon\n", "damaged"),
         ("a.gpx", "<gpx", "cannot read"),
         ("a.json", '{"lat": [1, 2], "lon": [1]}', "differ in length"),
-        ("a.json", '{"lat": {"0": 1}, "lon": {"0": 2}}', "one object for each point"),
         ("a.gpx", '<gpx version="1.1"><wpt lat="1" lon="2"/></gpx>', "no tracks"),
-        ("a.zip", "PK", "unpack"),
+        ("a.zip", "PK", "damaged"),
     ],
     ids=lambda value: str(value)[:20],
 )
@@ -283,7 +282,7 @@ def test_the_1904_date_system_is_refused(tmp_path):
 
 
 def test_the_missing_extra_is_named(tmp_path, monkeypatch):
-    (tmp_path / "a.gpx").write_text("<gpx/>")
+    (tmp_path / "a.gpkg").write_text("SQLite")
     monkeypatch.setitem(sys.modules, "pyogrio", None)
     with pytest.raises(InputError, match="gis extra: pip install pyogrio"):
-        load_corpus(tmp_path / "a.gpx")
+        load_corpus(tmp_path / "a.gpkg")

@@ -41,7 +41,7 @@ def test_a_long_polyline_is_read(tmp_path):
 
 
 def test_long_lists_are_read_a_few_rows_at_a_time(monkeypatch):
-    monkeypatch.setattr("hf_lmtad.reading.planning._BATCH_BYTES", 100)
+    monkeypatch.setattr("hf_lmtad.reading.reader._BATCH_BYTES", 100)
     assert list(load_corpus([track(n) for n in (9, 1, 7)])["row"]) == [[0] * 9, [1], [2] * 7]
 
 

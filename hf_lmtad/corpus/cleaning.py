@@ -8,6 +8,7 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.positions import faults, in_space, locate
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.reading.notes import Notes
+from hf_lmtad.reading.parsing import FAULTS
 from hf_lmtad.reading.times import DAY_S
 
 SAME_TIME = "Dropped points at the same time as another of their track"
@@ -23,14 +24,14 @@ def usable(located: np.ndarray, time_s: np.ndarray, labels: dict[str, np.ndarray
     return located & ~(np.abs(time_s) > _LAST_TIME_S)
 
 
-def clean(tracks: Trajectories, hidden: np.ndarray | None, cut: Cut, notes: Notes | None = None) -> Trajectories:
+def clean(tracks: Trajectories, fault: np.ndarray | None, cut: Cut, notes: Notes | None = None) -> Trajectories:
     """Tracks with their points in input order -> the same tracks with their usable points in time order."""
     x, y, located = locate(tracks.x, tracks.y, cut)
     keep = usable(located, tracks.time_s, tracks.labels, cut)
     if notes:
-        _note_unusable(tracks, located, keep, hidden, notes)
-    if hidden is not None:
-        keep &= ~hidden
+        _note_unusable(tracks, located, keep, fault, notes)
+    if fault is not None:
+        keep = keep & (fault == 0)
     if x is not tracks.x:
         tracks = replace(tracks, x=x, y=y)
     tracks = tracks.where(keep)
@@ -72,17 +73,18 @@ def _without(tracks: Trajectories, dropped: np.ndarray, cause: str, notes: Notes
 
 
 def _note_unusable(
-    tracks: Trajectories, located: np.ndarray, keep: np.ndarray, hidden: np.ndarray | None, notes: Notes
+    tracks: Trajectories, located: np.ndarray, keep: np.ndarray, fault: np.ndarray | None, notes: Notes
 ) -> None:
-    shown = np.ones(len(keep), bool) if hidden is None else ~hidden
-    notes.count("Dropped points marked invisible or outlier", tracks.row[~shown])
+    shown = np.ones(len(keep), bool) if fault is None else fault == 0
+    for number, cause in enumerate(FAULTS[1:] if not shown.all() else (), 1):
+        notes.count(f"Dropped {cause}", tracks.row[fault == number])
     notes.count("Dropped points with an unreadable time", tracks.row[shown & located & ~keep])
     lost = np.flatnonzero(shown & ~located)
-    for fault, found in faults(tracks.x[lost], tracks.y[lost]).items():
+    for cause, found in faults(tracks.x[lost], tracks.y[lost]).items() if len(lost) else ():
         points = lost[found]
-        notes.count(f"Dropped points with {fault}", tracks.row[points[~keep[points]]])
+        notes.count(f"Dropped points with {cause}", tracks.row[points[~keep[points]]])
         if located.any():
-            notes.count(f"Kept visits that have {fault}, by their labels", tracks.row[points[keep[points]]])
+            notes.count(f"Kept visits that have {cause}, by their labels", tracks.row[points[keep[points]]])
 
 
 def _without_stuck_clocks(tracks: Trajectories, notes: Notes | None) -> Trajectories:

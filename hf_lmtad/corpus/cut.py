@@ -1,42 +1,44 @@
-"""The record of how data was read and cut, which a model keeps so that later data is treated alike."""
+"""The record of how data was read and cut, which a model keeps so that later data is treated alike.
+
+It has four parts, and each stage takes only its own: `Schema`, `Frame`, `Clock` and `TripRules`.
+"""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.movers import mover_of
+from hf_lmtad.reading.schema import Schema
 
 VERSION = 2
-SPLIT_RULES = ("split_by", "max_gap_s", "max_still_gap_s", "stop_duration_s", "stop_radius_m", "period_s")
-_COMPARED_RULES = [rule for rule in SPLIT_RULES if rule != "max_still_gap_s"]  # it is no option of its own
 
 
-@dataclass(frozen=True)
-class Cut:
-    kind: str = "route"  # or "routine"
-    columns: tuple[tuple[str, str], ...] = ()  # (role, the data's name for it, or "" if the user left it out)
-    features: tuple[str, ...] = ()
-    numbers: tuple[str, ...] = ()  # the keys of `Trajectories.numbers`
-    altitude_unit: str | None = None  # "ft" or "m", where the data says
-    mover: str | None = None  # "ship", "aircraft" or "animal", where the columns' names say
+@dataclass(frozen=True, kw_only=True)
+class Frame:
+    """What x and y mean."""
 
     geographic: bool = True  # else plain metres
-    crs: str | None = None  # of x and y, if they are projected
+    crs: str | None = None  # of x and y, if they are projected or are degrees in other units
     centre: tuple[float, float] | None = None  # a typical position, to notice swapped coordinates in later data
     origin_is_real: bool = False  # (0, 0) is a place in this data, not a failed fix
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    """What the local time is."""
 
     timezone: str | None = None
     # "given": the user named the zone, so it also applies to times that state no offset.
     # "zone": it decides local time. "offsets": a time's own offset decides, and the zone stands in where that is zero.
     local_time: str = "zone"
-    naive_is_utc: bool = False
-    date_order: str | None = None
-    serial_dates: bool | None = None  # whether small numbers are spreadsheet days or seconds; None if never seen
-
-    own_ids: bool = True  # the data named its trajectories; the rules below then apply only if the user set them
     day_start_hour: float = 0
-    staypoints: bool = False  # visits are found in raw fixes
+
+
+@dataclass(frozen=True, kw_only=True)
+class TripRules:
+    """Where a trip ends; the rules for gaps and stops also find staypoints."""
+
     split_by: str | None = None
     max_gap_s: float | None = None
     max_still_gap_s: float | None = None  # the longest silence that does not split a track which stays in one place
@@ -44,26 +46,32 @@ class Cut:
     stop_radius_m: float | None = None
     period_s: float | None = None  # a trip ends with each such span of the local clock, such as a day
 
-    def period_of(self, local_s: Any) -> Any:
-        """Weeks begin on Monday, four days into 1970."""
-        return (local_s - self.day_start_hour * 3600 - 4 * 86_400) // self.period_s
+
+SPLIT_RULES = tuple(field.name for field in fields(TripRules))
+_COMPARED_RULES = [rule for rule in SPLIT_RULES if rule != "max_still_gap_s"]  # it is no option of its own
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cut(Schema, Frame, Clock, TripRules):
+    kind: str = "route"  # or "routine"
+    own_ids: bool = True  # the data named its trajectories; the rules then apply only if the user set them
+    staypoints: bool = False  # visits are found in raw fixes
+    interval_s: float | None = None  # the usual time between points, from which the rules for a log follow
 
     def to_dict(self) -> dict[str, Any]:
-        plain = {"columns": dict(self.columns), "features": list(self.features), "centre": list(self.centre or ())}
-        return {"version": VERSION} | asdict(self) | plain | {"numbers": list(self.numbers)}
+        plain = {name: list(value) if isinstance(value, tuple) else value for name, value in vars(self).items()}
+        return {"version": VERSION} | plain | {"columns": dict(self.columns), "centre": list(self.centre or ())}
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Cut:
+        """What an older version did not store takes its default."""
         if stored["version"] > VERSION:
             raise InputError("this was saved by a newer hf_lmtad; upgrade hf_lmtad")
-        if stored["version"] == 1:
-            mover = mover_of(list(stored["columns"].values()))
-            stored = {**stored, "numbers": [], "altitude_unit": None, "mover": mover}
-        values = {field.name: stored[field.name] for field in fields(cls)}
+        values = {field.name: stored[field.name] for field in fields(cls) if field.name in stored}
+        values = {name: tuple(value) if isinstance(value, list) else value for name, value in values.items()}
         values["columns"] = tuple(sorted(stored["columns"].items()))
-        values["features"] = tuple(stored["features"])
-        values["numbers"] = tuple(stored["numbers"])
-        values["centre"] = tuple(stored["centre"]) or None
+        values["centre"] = values["centre"] or None
+        values.setdefault("mover", mover_of(list(stored["columns"].values())))
         return cls(**values)
 
     def require_like(self, model: Cut) -> None:

@@ -7,8 +7,9 @@ from dataclasses import dataclass, fields
 from datetime import timedelta
 from typing import Any
 
-from hf_lmtad.corpus.positions import METRES, projection
+from hf_lmtad.corpus.positions import DEGREE_UNITS, METRES, projection
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
 from hf_lmtad.reading.movers import MOVERS
 from hf_lmtad.reading.times import DATE_ORDERS
 from hf_lmtad.reading.values import to_number
@@ -23,22 +24,24 @@ _UNITS_S |= {"d": 86_400, "day": 86_400}
 
 @dataclass(frozen=True)
 class Options:
-    """None leaves the choice to the data, or to the model that the data is read for."""
+    """None leaves the choice to the data, or to the model that the data is read for. Durations are in seconds."""
 
     columns: Mapping[str, str | None]
+    names: Sequence[str]
     features: Sequence[str]
     numbers: Sequence[str]
     kind: str | None = None
     mover: str | None = None
+    encoding: str | None = None
     timezone: str | None = None
     crs: str | None = None
     date_order: str | None = None
     day_start_hour: float | None = None
     split_by: str | None = None
-    max_gap: float | None = None  # seconds
-    stop_duration: float | None = None  # seconds
+    max_gap: float | None = None
+    stop_duration: float | None = None
     stop_radius_m: float | None = None
-    period: float | None = None  # seconds
+    period: float | None = None
 
 
 def parse_options(given: Mapping[str, Any]) -> Options:
@@ -46,14 +49,17 @@ def parse_options(given: Mapping[str, Any]) -> Options:
     if unknown := [name for name in given if name not in known]:
         raise InputError(f"unknown option {unknown[0]!r}; the options are {', '.join(known)}")
     values = {name: value for name, value in given.items() if value is not None}
+    values["columns"] = dict(values.get("columns", {}))
+    names = values.get("names", ())
+    values["names"] = tuple(name.strip() for name in (names.split(",") if isinstance(names, str) else names))
     for option in ("features", "numbers"):
         listed = values.get(option, ())
         values[option] = tuple(dict.fromkeys([listed] if isinstance(listed, str) else listed))
-    if taken := [name for name in values["numbers"] if name in (*_RESERVED, *values["features"])]:
-        raise InputError(f"{taken[0]} is already in use; name a further numeric column")
-    values["columns"] = dict(values.get("columns", {}))
-    if taken := [name for name in (*values["features"], values.get("split_by")) if name in _RESERVED]:
+    labels = [*values["features"], values.get("split_by")]
+    if taken := [name for name in labels if name in _RESERVED]:
         raise InputError(f"{taken[0]} cannot be a feature or split trips; name a further categorical column")
+    if taken := [name for name in values["numbers"] if name in (*_RESERVED, *LABELS, *MOVER_LABELS, *labels)]:
+        raise InputError(f"{taken[0]} is already in use; name a further numeric column")
     for name, choices in (("kind", ("route", "routine")), ("date_order", DATE_ORDERS), ("mover", MOVERS)):
         if values.get(name, choices[0]) not in choices:
             raise InputError(f"{name} must be {' or '.join(choices)}, not {values[name]!r}")
@@ -65,15 +71,24 @@ def parse_options(given: Mapping[str, Any]) -> Options:
         raise InputError("stop_radius_m must be a positive number of metres")
     if not 0 <= values.get("day_start_hour", 0) < 24:
         raise InputError("day_start_hour must be at least 0 and below 24")
+    try:
+        "".encode(values.get("encoding", "utf-8"))
+    except LookupError:
+        raise InputError(f"unknown encoding {values['encoding']!r}; give one such as cp1251 or shift_jis") from None
     if "timezone" in values:
         values["timezone"] = str(values["timezone"])
         changes_of(values["timezone"])
     if "crs" in values:
-        crs = f"EPSG:{values['crs']}" if str(values["crs"]).isdigit() else str(values["crs"])
-        values["crs"] = METRES if crs.lower() in (METRES, "meters") else crs
-        if values["crs"] != METRES:
-            projection(crs)
+        values["crs"] = _checked_crs(str(values["crs"]))
     return Options(**values)
+
+
+def _checked_crs(crs: str) -> str:
+    if (word := crs.lower().replace("meters", METRES)) in (METRES, *DEGREE_UNITS):
+        return word
+    crs = f"EPSG:{crs}" if crs.isdigit() else crs
+    projection(crs)
+    return crs
 
 
 def seconds_of_option(name: str, value: Any) -> float:

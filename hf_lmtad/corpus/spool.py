@@ -4,10 +4,11 @@ import pickle
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from hf_lmtad.reading.reader import Batch
+from hf_lmtad.reading.parsing import Batch
 
 MEMORY_POINTS = 3_000_000
 CHUNK_POINTS = 1_000_000
@@ -17,7 +18,7 @@ class Spool:
     """Batches filed under a number. The file has no name, so it goes when the process does."""
 
     def __init__(self) -> None:
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
+        self._file: Any = None
         self._filed: dict[int, list[Batch | int]] = defaultdict(list)
         self._points = 0
 
@@ -26,6 +27,7 @@ class Spool:
         if self._points <= MEMORY_POINTS:
             self._filed[number].append(batch)
         else:
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 (closed by `close`)
             self._filed[number].append(self._file.seek(0, 2))
             pickle.dump(batch, self._file, protocol=5)
 
@@ -39,7 +41,8 @@ class Spool:
 
     def close(self) -> None:
         self._filed.clear()
-        self._file.close()
+        if self._file:
+            self._file.close()
 
 
 def select(batch: Batch, points: np.ndarray) -> Batch:
@@ -48,10 +51,10 @@ def select(batch: Batch, points: np.ndarray) -> Batch:
 
 def by_track(batches: list[Batch]) -> Batch:
     """The batches as one, ordered by track and within a track as they came. Files may differ in their columns."""
-    joined = {}
-    for key, dtype in {key: values.dtype for batch in batches for key, values in batch.items()}.items():
-        blank = np.nan if dtype.kind == "f" else 0
-        parts = [batch[key] if key in batch else np.full(len(batch["row"]), blank, dtype) for batch in batches]
+    joined = batches[0] if len(batches) == 1 else {}
+    for key, dtype in {} if joined else {k: v.dtype for batch in batches for k, v in batch.items()}.items():
+        blank = {"f": np.nan, "O": None}.get(dtype.kind, 0)
+        parts = [batch[key] if key in batch else np.full(len(batch["track"]), blank, dtype) for batch in batches]
         joined[key] = np.concatenate(parts)
     track = joined["track"]
     return select(joined, np.argsort(track, kind="stable")) if (track[1:] < track[:-1]).any() else joined

@@ -9,11 +9,12 @@ import pandas as pd
 from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of, iter_trajectories, notes_of
-from hf_lmtad.corpus.storage import as_corpus
+from hf_lmtad.corpus.dataset import as_corpus
 from hf_lmtad.corpus.trajectories import ordinals
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import SPELLINGS, find, listing, spelling
+from hf_lmtad.reading.columns import find, listing
 from hf_lmtad.reading.sources import open_tables
+from hf_lmtad.reading.spellings import SPELLINGS, spelling
 from hf_lmtad.reading.values import to_category, to_text
 
 NORMAL, ANOMALY = "normal", "anomaly"

@@ -15,8 +15,8 @@ import pandas as pd
 
 from hf_lmtad.corpus import day_id, day_number, parse_points
 from hf_lmtad.corpus.cleaning import clean
+from hf_lmtad.corpus.live_points import is_table
 from hf_lmtad.corpus.options import seconds_of_option
-from hf_lmtad.corpus.points import is_table
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
 from hf_lmtad.monitor import clock
@@ -24,8 +24,8 @@ from hf_lmtad.monitor.stepper import Stepper
 from hf_lmtad.monitor.tracks import TAIL, Point, Track, as_trajectories
 from hf_lmtad.output.destinations import is_monitor_state, staged_file
 from hf_lmtad.reading.columns import LABELS
-from hf_lmtad.reading.sequences import SEQUENCES, times_of
-from hf_lmtad.reading.values import to_text
+from hf_lmtad.reading.times import parse_times
+from hf_lmtad.reading.values import SEQUENCES, to_text
 from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.scoring.corpora import score_parts
 from hf_lmtad.scoring.detector import Detector
@@ -136,7 +136,7 @@ class Monitor:
 
     def advance(self, time: Any) -> list[dict[str, Any]]:
         """Say what time it is, for a feed that has gone quiet. Returns the results of what that closes."""
-        now_s = times_of([time], self._cut.date_order, self._cut.serial_dates)[0][0]
+        now_s = parse_times([time], self._cut)[0][0]
         if not np.isfinite(now_s):
             raise InputError(f"cannot read the time {time!r}; use ISO 8601 or epoch seconds")
         return self._final_results(self._close_idle(now_s))

@@ -1,128 +1,33 @@
 """Which of the data's columns holds what."""
 
 import re
-from collections.abc import Mapping, Sequence
+import shlex
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import lru_cache
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.spellings import EXTRAS, LAST_RESORTS, PUBLISHERS, SPELLINGS, ranks_of, spelling
 
-# Spellings are compared in lower case with all but letters and digits removed. Each string is a rank:
-# a match in an earlier one wins, and two matches in the same one are a question for the user.
-SPELLINGS = {
-    "trajectory_id": (
-        "trajectoryid",
-        "trajectory trajid traj tid tripid trip trackid journeyid voyageid flightid rideid",
-    ),
-    "user_id": (
-        "userid",
-        "user uid personid agentid participantid vehicleid vehicle taxiid taxi cabid cab carid busid truckid bikeid"
-        " mmsi vesselid shipid icao24 aircraftid individuallocalidentifier individualid animalid objectid",
-        "deviceid device driverid driver person agent animal individual vessel ship taglocalidentifier tagid collarid"
-        " staff staffid employee employeeid member memberid participant respondent respondentid bird birdid"
-        " registration licenseplate licenceplate numberplate",
-        "imo vesselname shipname callsign",
-    ),
-    "time": (
-        "time timestamp datetime basedatetime trackedat checkintime recordedat timeutc utctime timestamputc"
-        " datetimeutc utctimestamp",
-        "startedat arrivaltime arrival localtime",
-        "t ts epoch unixtime starttime",
-    ),
-    "date": ("date", "dateutc utcdate localdate"),
-    "end_time": ("finishedat leavingdatetime checkouttime departuretime endtime",),
-    "duration_s": ("durations durationseconds",),
-    "utc_offset_s": ("utcoffsets",),
-    "lat": ("lat latitude locationlat", "latdeg latitudedeg latitudedegrees gpslat gpslatitude decimallatitude lats"),
-    "lon": (
-        "lon lng long longitude locationlong",
-        "londeg longitudedeg longitudedegrees gpslon gpslng gpslongitude decimallongitude lons",
-    ),
-    "north_south": ("ns",),
-    "east_west": ("ew",),
-    "x": ("x", "easting utmeasting xm xcoord utmx"),
-    "y": ("y", "northing utmnorthing ym ycoord utmy"),
-    "polyline": ("polyline",),
-    "geometry": ("geometry", "geom wkt wkbgeometry thegeom"),
-    "place": ("place", "venuetype venuecategory placetype placecategory poicategory", "placename category purpose"),
-    "venue_id": ("venueid", "placeid locationid poiid venue"),
-    "activity": ("activity", "activitytype"),
-    "area": ("area functionalarea", "landuse"),
-    "mode": ("mode transportmode transportationmode travelmode",),
-    "visible": ("visible",),
-    "outlier": ("manuallymarkedoutlier",),
-    "computed_outlier": ("algorithmmarkedoutlier",),
-    "imported_outlier": ("importmarkedoutlier",),
-}
-# Welcome but never needed, so of several matches the earliest spelling wins and nothing is asked.
-_ALTITUDES = "altitude alt baroaltitude altbaro geoaltitude altgeom gpsaltitude elevation ele elev heightabovemsl"
-EXTRAS = {
-    "altitude": [
-        word + unit
-        for word in (*_ALTITUDES.split(), "heightaboveellipsoid", "height")
-        for unit in ("", "m", "meters", "metres", "ft", "feet")
-    ],
-    "mover_class": [
-        "moverclass",
-        "vesseltype",
-        "shiptype",
-        "shipandcargotype",
-        "vesselclass",
-        "aircrafttype",
-        "typecode",
-        "species",
-        "individualtaxoncanonicalname",
-        "taxon",
-        "scientificname",
-        "vehicletype",
-        "vehicleclass",
-    ],
-    "mover_name": [
-        "movername",
-        "vesselname",
-        "shipname",
-        "animalname",
-        "individualname",
-        "nickname",
-        "vehiclename",
-        "devicename",
-        "callsign",
-    ],
-}
-MOVER_LABELS = ("mover_class", "mover_name")
 IDS = ("trajectory_id", "user_id")
 LABELS = ("place", "venue_id", "activity", "area", "mode")
 VISIT_LABELS = ("place", "venue_id", "activity")
-# Movebank's marks, each with the value that hides a row.
-MARKS = {"visible": "false", "outlier": "true", "computed_outlier": "true", "imported_outlier": "true"}
-AXES = {"lon": "x", "lat": "y"}
-# Some loggers give unsigned degrees, with the hemisphere beside them: the axis, and the letter of its negative half.
-HEMISPHERES = {"north_south": ("y", "S"), "east_west": ("x", "W")}
-DANISH_TIME = "# Timestamp"  # Danish AIS: day first, in UTC
+MOVER_LABELS = ("mover_class", "mover_name")
+DATE_PARTS, CLOCK_PARTS = ("year", "month", "day"), ("hour", "minute", "second")
+POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"), ("lat_lon",), ("lon_lat",))
+ROLES = (*SPELLINGS, "lat_lon", "lon_lat", *EXTRAS)
 
-_POSITIONS = (("lon", "lat"), ("geometry",), ("polyline",), ("x", "y"))
-_KNOWN = {word for ranks in SPELLINGS.values() for rank in ranks for word in rank.split()}
-_OTHER_ID = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$")
-_OTHER_TIME = re.compile(r"timestamp|datetime|(?<!travel)(?<!wait)(?<!dwell)(?<!elapsed)time(utc|ms|s)?$")
-
-
-@lru_cache(maxsize=4096)
-def spelling(name: str) -> str:
-    return re.sub(r"[\W_]", "", name.lower())
+_PLAIN_TIME_RANKS = 3
+_OTHER_ID = re.compile(r"(^|[\W_])(id|Id|ID)$|[a-z](Id|ID)$|^(id|Id|ID)[\W_A-Z]|^(?i:objectid)$")
 
 
 def is_known(name: str) -> bool:
-    return spelling(name) in _KNOWN
+    word = spelling(name.rpartition(".")[2])
+    return bool(ranks_of(spelling(name)) or ranks_of(word) or ranks_of(word, last_resort=True))
 
 
 def looks_like_id(name: str) -> bool:
-    """Such as id, BoatID or tracker_id, but not valid or grid."""
+    """Such as id, BoatID or id_tracker, but not valid or grid."""
     return _OTHER_ID.search(name.strip()) is not None
-
-
-def holds_utc(name: str, movebank: bool) -> bool:
-    """Whether a time column's publisher defines it as UTC, although its values do not say so."""
-    word = spelling(name)
-    return "utc" in word or word == "basedatetime" or name == DANISH_TIME or (movebank and word == "timestamp")
 
 
 def find(name: str, names: Sequence[str]) -> str | None:
@@ -130,68 +35,134 @@ def find(name: str, names: Sequence[str]) -> str | None:
     return name if name in names else next((other for other in names if spelling(other) == spelling(name)), None)
 
 
-def listing(names: Sequence[str]) -> str:
-    return ", ".join(repr(name[:40]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
-
-
-def only(role: str, matches: Sequence[str]) -> str:
-    if len(matches) > 1:
-        raise InputError(f"any of {listing(matches)} could be {role}; choose with --column {role}={matches[0]}")
-    return matches[0]
-
-
-def choose_columns(
-    names: Sequence[str], given: Mapping[str, str | None], stored: Mapping[str, str], projected: bool = False
-) -> dict[str, str]:
-    """Role -> column. `given` choices must fit (an empty one leaves a role out); `stored` ones apply where they do."""
-    chosen = {}
-    for role, name in given.items():
-        if role not in SPELLINGS and role not in EXTRAS:
-            raise InputError(f"--column {role}=... names no known role; the roles are {', '.join(SPELLINGS | EXTRAS)}")
-        if name:
-            chosen[role] = require(name, names)
-    for role, name in stored.items():
-        if role not in given and name and (match := find(name, names)) and match not in chosen.values():
-            chosen[role] = match
-    preferred = set(chosen)
-    for role, ranks in SPELLINGS.items():
-        if role in chosen or role in given:
-            continue
-        free = [name for name in names if name not in chosen.values()]
-        for rank in ranks:
-            if matches := [name for name in free if spelling(name) in rank.split()]:
-                chosen[role] = only(role, matches)
-                break
-    if "time" not in chosen and "time" not in given:
-        free = [name for name in names if name not in chosen.values()]
-        if matches := [name for name in free if _OTHER_TIME.search(spelling(name))]:
-            chosen["time"] = only("time", matches)
-        elif "date" in chosen:
-            chosen["time"] = chosen.pop("date")
-    if "time" not in chosen:
-        chosen.pop("date", None)
-    unused = {spelling(name): name for name in reversed(names) if name not in chosen.values()}
-    for role, words in EXTRAS.items():
-        if role not in chosen and role not in given and (word := next((w for w in words if w in unused), None)):
-            chosen[role] = unused[word]
-    return _with_one_position(chosen, [set(given), {"x"} if projected else set(), preferred], names)
-
-
-def _with_one_position(chosen: dict[str, str], preferences: list[set[str]], names: Sequence[str]) -> dict[str, str]:
-    whole = [roles for roles in _POSITIONS if all(role in chosen for role in roles)]
-    if not whole and (half := next((role for role in ("lat", "lon", "x", "y") if role in chosen), None)):
-        other = {"lat": "lon", "lon": "lat", "x": "y", "y": "x"}[half]
-        raise InputError(f"no {other} column among {listing(names)}; name it with --column {other}=NAME")
-    best = min(whole, key=lambda roles: [wanted.isdisjoint(roles) for wanted in preferences], default=())
-    unused = {role for roles in _POSITIONS if roles != best for role in roles}
-    return {role: name for role, name in chosen.items() if role not in unused}
-
-
-def has_position(chosen: Mapping[str, str]) -> bool:
-    return any(roles[0] in chosen for roles in _POSITIONS)
-
-
 def require(name: str, names: Sequence[str]) -> str:
     if (match := find(name, names)) is None:
         raise InputError(f"no column {name!r}; the columns are {listing(names)}")
     return match
+
+
+def listing(names: Sequence[str]) -> str:
+    return ", ".join(repr(name[:40]) for name in names[:30]) + (", ..." if len(names) > 30 else "")
+
+
+def option(role: str, name: str) -> str:
+    """Ready to be pasted into a shell."""
+    return f"--column {shlex.quote(f'{role}={name}')}"
+
+
+def only(role: str, matches: Sequence[str]) -> str:
+    if len(matches) > 1:
+        choices = " or ".join(option(role, name) for name in matches[:5])
+        raise InputError(f"any of {listing(matches)} could be {role}; choose with {choices}")
+    return matches[0]
+
+
+def has_position(roles: Collection[str]) -> bool:
+    return any(position[0] in roles for position in POSITIONS)
+
+
+def has_time(roles: Collection[str]) -> bool:
+    return "time" in roles or "date" in roles or "year" in roles
+
+
+@lru_cache(maxsize=64)
+def _candidates(names: tuple[str, ...], last_resort: bool) -> dict[str, list[list[str]]]:
+    """For each role, its ranks of columns, the best first. `a.b.lat` counts as `lat`, after all less nested names."""
+    meanings: dict[str, str] = {}
+    for name in names:
+        meanings |= PUBLISHERS.get(spelling(name), {})
+    ranked: dict[str, dict[tuple[int, int], list[str]]] = {}
+    for name in names:
+        if name.lower() == "objectid":  # ArcGIS numbers its rows so
+            continue
+        parts, found = name.split("."), set()
+        for start in range(len(parts)):
+            word = spelling("".join(parts[start:]))
+            for role, rank in ranks_of(meanings.get(word, word), last_resort).items():
+                # The loosest patterns match a whole path, and must not beat its last part.
+                is_loose = role == "time" and rank >= len(SPELLINGS["time"]) - 2
+                if role not in found and not (is_loose and start < len(parts) - 1):
+                    found.add(role)
+                    depth = len(parts) if start or last_resort else 1
+                    ranked.setdefault(role, {}).setdefault((depth + 100 * is_loose, rank), []).append(name)
+    return {role: [ranks[key] for key in sorted(ranks)] for role, ranks in ranked.items()}
+
+
+def best_named(role: str, names: Sequence[str], taken: Collection[str]) -> str | None:
+    ranks = _candidates(tuple(names), False).get(role, ())
+    return next((name for rank in ranks for name in rank if name not in taken), None)
+
+
+def choose_columns(
+    names: Sequence[str],
+    given: Mapping[str, str | None],
+    stored: Mapping[str, str],
+    preferred: Collection[str] = (),
+    fits: Callable[[str, str], bool] = lambda role, name: True,
+) -> dict[str, str]:
+    """Role -> column.
+
+    `given` choices must be there, and an empty one leaves its role out. `stored` ones apply where they are there.
+    `preferred` roles win among several kinds of position. `fits` can rule a column out of a role by its values.
+    """
+    if unknown := [role for role in given if role not in ROLES]:
+        raise InputError(f"--column {unknown[0]}=... names no known role; the roles are {', '.join(ROLES)}")
+    chosen = {role: require(name, names) for role, name in given.items() if name}
+
+    def take_stored(roles: Collection[str]) -> None:
+        for role, name in stored.items():
+            match = find(name, names) if name and role in roles and role not in given else None
+            if match and match not in chosen.values():
+                chosen[role] = match
+
+    def take(roles: Collection[str], last_resort: bool = False) -> None:
+        candidates = _candidates(tuple(names), last_resort)
+        for role in roles:
+            for rank in candidates.get(role, ()) if role not in chosen and role not in given else ():
+                if free := [name for name in rank if name not in chosen.values() and fits(role, name)]:
+                    is_guess = role == "user_id" and ranks_of(spelling(free[0])).get(role) == len(SPELLINGS[role]) - 1
+                    chosen[role] = free[0] if role in EXTRAS or is_guess else only(role, free)
+                    break
+
+    take_stored(SPELLINGS | LAST_RESORTS)
+    wishes = [set(given), set(preferred), set(chosen)]
+    take([role for role in SPELLINGS if role != "time"])
+    take(["time"])  # last, as its loose patterns would take an end time
+    for roles in (("lat", "lon"), ("lon_lat",), ("lat_lon",)):
+        if not any(chosen.keys() >= set(position) for position in POSITIONS) and chosen.keys().isdisjoint(VISIT_LABELS):
+            take(roles, last_resort=True)
+    take_stored(EXTRAS)
+    take(EXTRAS)
+    if "trajectory_id" in chosen or "user_id" not in chosen:
+        chosen.pop("device_id", None)
+    if "trajectory_id" not in chosen:
+        chosen.pop("trip_date", None)
+    return _with_one_position(_with_one_time(chosen, given, names), wishes, names)
+
+
+def _with_one_time(chosen: dict[str, str], given: Mapping[str, str | None], names: Sequence[str]) -> dict[str, str]:
+    """A day comes from `date` or its parts, and a time of day from `time` or its parts; or `time` holds both."""
+    unused: tuple[str, ...] = ()
+    if "time" in given and not given["time"]:
+        unused = ("date", *DATE_PARTS, *CLOCK_PARTS)
+    elif "time" in chosen:
+        word = spelling(chosen["time"])
+        is_plain = "time" in given or ranks_of(word).get("time", 0) < _PLAIN_TIME_RANKS
+        unused = ("time",) if not is_plain and chosen.keys() >= {*DATE_PARTS, "hour"} else CLOCK_PARTS
+        # "GPS Time" goes with "GPS Date", whatever other dates there are.
+        if "date" not in given and "time" in word and (twin := find(word.replace("time", "date"), names)):
+            chosen["date"] = twin
+    if "date" in chosen or not chosen.keys() >= set(DATE_PARTS):
+        unused += DATE_PARTS
+        unused += () if "date" in chosen and "hour" in chosen else CLOCK_PARTS
+    return {role: name for role, name in chosen.items() if role not in unused}
+
+
+def _with_one_position(chosen: dict[str, str], wishes: list[set[str]], names: Sequence[str]) -> dict[str, str]:
+    whole = [roles for roles in POSITIONS if all(role in chosen for role in roles)]
+    if not whole and (half := next((role for role in ("lat", "lon", "x", "y") if role in chosen), None)):
+        other = {"lat": "lon", "lon": "lat", "x": "y", "y": "x"}[half]
+        raise InputError(f"no {other} column among {listing(names)}; name it with --column {other}=NAME")
+    best = min(whole, key=lambda roles: [wished.isdisjoint(roles) for wished in wishes], default=())
+    unused = {role for roles in POSITIONS if roles != best for role in roles}
+    return {role: name for role, name in chosen.items() if role not in unused}

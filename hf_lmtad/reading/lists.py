@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.gis import coordinates_of
+from hf_lmtad.reading.columns import CLOCK_PARTS, DATE_PARTS
+from hf_lmtad.reading.coordinates import coordinates_of
 from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.values import is_text, plain, to_text
 
@@ -16,7 +17,7 @@ _NESTED = "{} holds lists of lists; give one value for each point"
 
 
 def first_value(column: pa.Array) -> object:
-    known = column.drop_null()
+    known = column.drop_null() if column.null_count else column
     return known[0].as_py() if len(known) else None
 
 
@@ -70,8 +71,8 @@ def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.A
     columns = dict(columns)
     if "geometry" in columns:
         columns["x"], columns["y"] = coordinates_of(columns.pop("geometry"))
-    flat = {}
-    if "polyline" in columns:
+    flat, is_polyline = {}, "polyline" in columns
+    if is_polyline:
         values, lengths = _flattened(columns.pop("polyline"), "polyline", first_row)
         if (odd := np.flatnonzero(lengths % 2)).size or len(values) != lengths.sum():
             raise InputError(f"POLYLINE must list [lon, lat] pairs; see data row {first_row + odd[:1].sum() + 1}")
@@ -91,4 +92,11 @@ def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.A
     points = pa.array(real.cumsum() - 1, mask=~real)
     rows = np.arange(len(lengths)).repeat(slots)
     repeated = {role: column.take(rows) for role, column in columns.items() if role not in flat}
+    if "time" not in flat and "date" not in flat and "year" not in flat:  # a row's one time is that of its start
+        if is_polyline:
+            repeated["elapsed_s"] = POLYLINE_STEP_S * (np.arange(len(rows)) - (slots.cumsum() - slots).repeat(slots))
+        else:
+            repeated = {
+                role: v for role, v in repeated.items() if role not in ("time", "date", *DATE_PARTS, *CLOCK_PARTS)
+            }
     return repeated | {role: values.take(points) for role, (values, _) in flat.items()}, lengths

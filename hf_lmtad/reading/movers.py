@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from hf_lmtad.reading.columns import spelling
+from hf_lmtad.reading.spellings import spelling
 
 MOVERS = ("ship", "aircraft", "animal")
 _SIGNS = {
@@ -14,7 +14,7 @@ _SIGNS = {
 
 
 def mover_of(columns: Sequence[str]) -> str | None:
-    words = [spelling(name) for name in columns]
+    words = [spelling(name.rpartition(".")[2]) for name in columns]
     for mover, sign in _SIGNS.items():
         if any(sign.search(word) for word in words):
             return mover

@@ -3,220 +3,312 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading import columns as names
-from hf_lmtad.reading import times
-from hf_lmtad.reading.lists import POLYLINE_STEP_S, holds_lists, spread
+from hf_lmtad.reading import columns, inspection
+from hf_lmtad.reading.columns import IDS, has_time, listing
+from hf_lmtad.reading.delimited import TextOptions
+from hf_lmtad.reading.lists import POLYLINE_STEP_S, spread
+from hf_lmtad.reading.movers import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
-from hf_lmtad.reading.planning import (
-    LABEL,
-    NUMBER,
-    PEEK_ROWS,
-    Plan,
-    Wishes,
-    batches_of,
-    numbers_left_out,
-    plan_for,
-    unsettled_dates,
-)
-from hf_lmtad.reading.sequences import hidden_of
+from hf_lmtad.reading.parsing import Batch, Parsed, parse_columns
+from hf_lmtad.reading.schema import LABEL, NUMBER, Layout, Schema, is_danish_ais, layout_of
+from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
+from hf_lmtad.reading.sources import source_of
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import Codes, map_distinct, numbers, to_category, to_text
+from hf_lmtad.reading.values import Coded, coded, is_text, objects, plain
 
 logger = logging.getLogger(__name__)
 
-Batch = dict[str, np.ndarray]
+_BATCH_ROWS, _LIST_BATCH_ROWS, _BATCH_BYTES = 250_000, 1_000, 32_000_000
 _PROGRESS_ROWS = 5_000_000
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_NOT_A_POINT = "Dropped rows that hold no point, such as repeated headers and footers"
 
 
-def _to_id(value: object) -> str | None:
-    text = to_text(value)
-    if text and "+" in text and _ROUNDED_ID.fullmatch(text):
-        raise InputError(f"ids such as {text} were rounded by a spreadsheet or a float column; export them as text")
-    return text
+@dataclass(frozen=True)
+class Wishes:
+    """What the user asked for. It must fit the data, whereas a model's schema applies only where it does."""
+
+    columns: Mapping[str, str | None]  # an empty name leaves the role out
+    labels: Sequence[str]  # further categorical columns
+    numbers: Sequence[str]
+    names: Sequence[str]
+    encoding: str | None
+    date_order: str | None
+    is_projected: bool
+    wants_visits: bool
 
 
-@dataclass
+class Codes:
+    """Numbers for the distinct values of a column, the same across batches. None is 0."""
+
+    def __init__(self) -> None:
+        self._codes: dict[Hashable, int] = {None: 0}
+
+    def encode(self, text: Coded) -> np.ndarray:
+        codes = self._codes
+        return np.array([codes.setdefault(value, len(codes)) for value in text.values], np.int32)[text.codes]
+
+    def values(self) -> np.ndarray:
+        return objects(self._codes)
+
+
 class Reader:
-    """Yields row, track (a code for the pair of ids) and whichever of x, y, time_s, ... the data has."""
+    """Its batches are as parsed, with `row`, with codes for labels, and with `track`: a code for the pair of ids."""
 
-    notes: Notes
-    wishes: Wishes
-    date_order: str | None  # as given, or once settled
-    usual_date_order: str | None  # for dates that do not settle it
-    serial_dates: bool | None
-    naive_is_utc: bool
-
-    chosen: dict[str, str] = field(default_factory=dict)
-    labels: dict[str, Codes] = field(default_factory=dict)
-    numbers: list[str] = field(default_factory=list)
-    columns: list[str] = field(default_factory=list)
-    geometry_crs: str | None = None
-    column_zone: str | None = None
-    rows: int = 0
-
-    def __post_init__(self) -> None:
-        self._ids = {role: Codes(_to_id) for role in names.IDS}
-        self._tracks = Codes(int)
+    def __init__(self, data: Any, wishes: Wishes, usual: Schema, usual_labels: Sequence[str]) -> None:
+        self.notes, self.rows = Notes(), 0
+        self.schema = replace(usual, date_order=wishes.date_order, numbers=(*usual.numbers, *wishes.numbers))
+        self.roles: dict[str, str] = {}  # of all tables, the first one's winning
+        self.labels: dict[str, Codes] = {}
+        self.names_xy = False
+        self.crs: str | None = None  # that the files state
+        self.column_zone: str | None = None  # that a time column's type states
+        self._wishes, self._usual = wishes, usual
+        self._given = {role: name for role, name in usual.columns if not name} | dict(wishes.columns)
+        self._further_labels = [*usual_labels, *wishes.labels]
+        self._ids, self._tracks = {role: Codes() for role in IDS}, Codes()
+        self._numbers = dict.fromkeys(usual.numbers)
+        self._offsets_implied: set[bool] = set()
         self._tallies: dict[str, tuple[int, int, str]] = {}
+        named = [*filter(None, wishes.columns.values()), *(name for _, name in usual.columns if name)]
+        self._tables = source_of(data, TextOptions(named, wishes.names, usual.names, wishes.encoding), self.notes.say)
 
-    def batches(self, tables: Sequence[Table]) -> Iterator[Batch]:
-        plans = [plan_for(table, self.wishes) for table in tables]
-        for plan in plans:
-            self._adopt(plan)
-        self.columns = plans[0].table.columns
-        kept = [key.removeprefix(NUMBER) for plan in plans for key in plan.wanted if key.startswith(NUMBER)]
-        self.numbers = list(dict.fromkeys([*self.wishes.optional_numbers, *kept]))
-        if left_out := numbers_left_out(plans[0]):
-            self.notes.say(f"Left out the numeric columns {names.listing(left_out)}; to use one, pass --numbers NAME")
-        self._settle_times(plans)
-        for plan in plans:
-            for columns in batches_of(plan):
-                rows = len(next(iter(columns.values())))
-                yield self._convert(columns, self.rows + np.arange(rows), plan.chosen)
-                self.rows += rows
-                if self.rows % _PROGRESS_ROWS < rows < self.rows:
+    def batches(self) -> Iterator[Batch]:
+        names = []
+        for table in self._tables():
+            names.append(table.name)
+            if not table.columns or not len(table.head(table.columns[0])):
+                continue
+            layout, listed = self._plan(table)
+            implied = self._adopt(table, layout)
+            if not listed and "user_id" not in self._given:
+                self._check_movers(table, layout)
+            for fields in _fields_of(table, layout.fields, listed):
+                size = len(next(iter(fields.values())))
+                fields |= {role: pa.repeat(value, size) for role, value in implied.items()}
+                if len((batch := self._convert(fields, table, layout))["row"]):
+                    yield batch
+                self.rows += size
+                if self.rows % _PROGRESS_ROWS < size < self.rows:
                     logger.info("Read %s rows so far", f"{self.rows:,}")
         if not self.rows:
-            raise InputError(f"{tables[0].name} has no data rows")
-        for name, (known, bad, example) in self._tallies.items():
-            if bad and (bad == known or bad > max(2, known / 10)):
-                raise InputError(f"{bad:,} of {known:,} values in column {name!r} cannot be read, such as {example}")
-        self._note_lookalikes()
+            raise InputError(f"{names[0] if len(names) == 1 else 'the data'} has no data rows")
+        self._finish()
+        if len(self._tracks.values()) == 1:
+            raise InputError(f"the data has no usable points ({self.notes.lines()[-1]})")
 
     def track_ids(self) -> tuple[np.ndarray, np.ndarray]:
-        """The trajectory id and the user id of each track code, from code 1 on."""
+        """The trajectory id and the user id of each track code."""
         pairs = self._tracks.values()[1:].astype(np.int64)
         return self._ids["trajectory_id"].values()[pairs >> 32], self._ids["user_id"].values()[pairs & 0xFFFFFFFF]
 
-    def _note_lookalikes(self) -> None:
-        for name in sorted(self.labels.keys() - {"venue_id"}):  # ids may well differ in case alone
+    def _plan(self, table: Table) -> tuple[Layout, bool]:
+        wishes, stored = self._wishes, dict(self._usual.columns)
+        roles, listed = inspection.choose_roles(table, self._given, stored, wishes.is_projected, wishes.wants_visits)
+        for name in (*wishes.labels, *wishes.numbers):
+            if name not in roles:
+                columns.require(name, table.columns)
+        return layout_of(roles, table.columns, self.schema, self._further_labels), listed
+
+    def _adopt(self, table: Table, layout: Layout) -> dict[str, str]:
+        """Learn from a table's layout. Returns the ids that its rows take from its name."""
+        roles, say = layout.roles, self.notes.say
+        crs = table.crs if "geometry" in roles or not table.geometry else None
+        if self.roles and (layout.names_xy, crs) != (self.names_xy, self.crs):
+            raise InputError(f"{table.name} gives positions in another form than the files before it; read it apart")
+        if not self.roles and (left_out := inspection.numeric_columns(table, layout.fields.values())):
+            say(f"Left out the numeric columns {listing(left_out)}; to use one, pass --numbers NAME")
+        self.roles, self.names_xy, self.crs = roles | self.roles, layout.names_xy, crs
+        self._numbers |= {key.removeprefix(NUMBER): None for key in layout.fields if key.startswith(NUMBER)}
+        self.schema = replace(
+            self.schema,
+            altitude_unit=self.schema.altitude_unit or altitude_unit_of(roles.get("altitude", "")),
+            mover=self.schema.mover or mover_of(table.columns),
+        )
+        for line in ["Columns: " + ", ".join(f"{role}={name!r}" for role, name in roles.items()), *table.remarks]:
+            say(line)
+        if not has_time(roles):
+            say("No time column, so points are taken in the order of the rows")
+        elif not np.isnan(layout.implied_offset_s):
+            say(f"Took times that state no offset to be UTC{layout.implied_offset_s / 3600:+g}".removesuffix("+0"))
+        self._offsets_implied.add(layout.implied_offset_s == 0)
+        if not roles.keys().isdisjoint(IDS):
+            return {}
+        implied = {role: value for role, value in table.ids.items() if role not in self._given}
+        if implied:
+            say(f"Took {' and '.join(implied)} from the names of the files")
+        elif unused := [name for name in table.columns if name not in layout.fields.values()]:
+            say(f"No id column; if one of {listing(unused)} is, pass --column user_id=NAME")
+        return implied
+
+    def _check_movers(self, table: Table, layout: Layout) -> None:
+        if has_time(layout.roles) and (suspects := inspection.possible_ids(table, layout)):
+            head = {field: table.head(name) for field, name in layout.fields.items()}
+            inspection.require_separate_movers(table, layout, suspects, self._parse(head, table, layout))
+
+    def _parse(self, fields: dict[str, Any], table: Table, layout: Layout) -> Parsed:
+        """Times that cannot be read at first may only need their format settled."""
+        parsed = parse_columns(fields, layout, self.schema)
+        if "time_s" not in parsed.values or not is_unsettled(parsed.values["time_s"], self.schema):
+            return parsed
+        usual = self._usual.date_order or ("day-first" if is_danish_ais(table.columns) else None)
+        form = settled_format(fields, layout, self.schema, lambda: proven_order(self._dates(), usual))
+        if (form.date_order, form.serial_dates) == (self.schema.date_order, self.schema.serial_dates):
+            return parsed
+        if form.date_order != self.schema.date_order:
+            self.notes.say(f"Read dates as {form.date_order}")
+        if form.serial_dates != self.schema.serial_dates:
+            self.notes.say(f"Read times as {'spreadsheet serial dates' if form.serial_dates else 'elapsed seconds'}")
+        self.schema = replace(self.schema, date_order=form.date_order, serial_dates=form.serial_dates)
+        return parse_columns(fields, layout, form)
+
+    def _dates(self) -> Iterator[Any]:
+        """The dates of all the data, as the one that settles their order may be anywhere."""
+        for table in self._tables():
+            if table.columns and len(table.head(table.columns[0])):
+                layout, listed = self._plan(table)
+                wanted = {role: layout.roles[role] for role in ("date", "time") if role in layout.roles}
+                for fields in _fields_of(table, wanted, listed) if wanted else ():
+                    yield from dates_in(spread(fields, 0)[0])
+
+    def _convert(self, fields: dict[str, Any], table: Table, layout: Layout) -> Batch:
+        row = self.rows + np.arange(len(next(iter(fields.values()))))
+        if (headers := _header_rows(fields, table, layout)).any():
+            self.notes.count(_NOT_A_POINT, row[headers])
+            fields, row = {field: column.filter(~headers) for field, column in fields.items()}, row[~headers]
+        was_timed, extra = has_time(fields), {}
+        fields, lengths = spread(fields, self.rows)
+        if lengths is not None:
+            slots = np.maximum(lengths, 1)
+            row, extra = row.repeat(slots), {"placeholder": (lengths == 0).repeat(slots)}
+            fields.setdefault("trajectory_id", pa.array(row))
+            if was_timed and "elapsed_s" in fields:
+                self.notes.say(f"Took POLYLINE points to be {POLYLINE_STEP_S} s apart")
+            elif was_timed and not has_time(fields):
+                self.notes.say("Ignored the time column, which has one value for each list of points")
+        for field, column in fields.items():
+            if isinstance(column, pa.Array) and pa.types.is_nested(column.type):
+                raise InputError(
+                    f"{layout.fields.get(field, field)} holds nested values; give a plain one for each point"
+                )
+        zone = getattr(fields["time"].type, "tz", None) if "time" in fields else None
+        if zone and "/" in zone and not zone.startswith("Etc/"):
+            self.column_zone = zone
+        values, texts = self._parse(fields, table, layout)
+        self._tally(values, fields, layout, row)
+        values |= extra | {"row": row}
+        if lengths is None and (junk := _holds_no_point(values, texts)).any():
+            self.notes.count(_NOT_A_POINT, row[junk])
+            values = {key: column[~junk] for key, column in values.items()}
+            texts = {key: Coded(text.codes[~junk], text.values) for key, text in texts.items()}
+        for key, text in texts.items():
+            if key.startswith(LABEL):
+                values[key] = self.labels.setdefault(key.removeprefix(LABEL), Codes()).encode(text)
+        return values | {"track": self._track_codes(texts, len(values["row"]))}
+
+    def _track_codes(self, texts: Mapping[str, Coded], size: int) -> np.ndarray:
+        pairs = np.zeros(size, np.int64)
+        for role, shift in zip(IDS, (32, 0), strict=True):
+            if role in texts:
+                pairs |= self._ids[role].encode(texts[role]).astype(np.int64) << shift
+        return self._tracks.encode(coded(pa.array(pairs), int)) - 1
+
+    def _tally(self, values: Batch, fields: Mapping[str, Any], layout: Layout, row: np.ndarray) -> None:
+        sources = {"y": ("lat", "y", "lat_lon", "lon_lat"), "x": ("lon", "x"), "time_s": ("date", "time", "year")}
+        for key, roles in sources.items():
+            if key in values and (roles := [role for role in roles if role in fields]):  # type: ignore[assignment]
+                name = " and ".join(repr(layout.roles.get(role, role)) for role in roles)
+                known, bad, example = self._tallies.get(name, (0, 0, ""))
+                unreadable = np.flatnonzero(np.isinf(values[key]))
+                if len(unreadable) and not example:
+                    text = " ".join(str(fields[role][unreadable[0]]) for role in roles)
+                    example = f"{text[:60]!r} at data row {row[unreadable[0]] + 1}"
+                known += len(row) - np.count_nonzero(np.isnan(values[key]))
+                self._tallies[name] = (known, bad + len(unreadable), example)
+
+    def _finish(self) -> None:
+        for name, (known, bad, example) in self._tallies.items():
+            if bad and (bad == known or bad > max(2, known / 10)):
+                raise InputError(f"{bad:,} of {known:,} values in column {name} cannot be read, such as {example}")
+        for text in (text for codes in self._ids.values() for text in codes.values()[1:]):
+            if "+" in text and _ROUNDED_ID.fullmatch(text):
+                raise InputError(
+                    f"ids such as {text} were rounded by a spreadsheet or a float column; export them as text"
+                )
+        for name in sorted(self.labels.keys() - {"venue_id", "mover_name"}):  # these may well differ in case alone
             seen: dict[str, str] = {}
             for value in self.labels[name].values()[1:]:
                 first = seen.setdefault(unicodedata.normalize("NFKC", value).casefold().rstrip("."), value)
                 if first != value:
                     self.notes.say(f"Kept values of {name} apart that look alike, such as {first!r} and {value!r}")
                     break
+        self.schema = replace(
+            self.schema,
+            columns=tuple(sorted((dict.fromkeys(self._given, "") | self.roles).items())),
+            names=tuple(self._wishes.names or self._usual.names),
+            numbers=tuple(self._numbers),
+            naive_is_utc=self._offsets_implied == {True},
+            date_order=self.schema.date_order or self._usual.date_order,
+        )
 
-    def _adopt(self, plan: Plan) -> None:
-        crs = plan.table.crs if "geometry" in plan.chosen else None
-        in_degrees = {not {"lat", "polyline"}.isdisjoint(roles) for roles in (plan.chosen, self.chosen)}
-        if self.chosen and (len(in_degrees) > 1 or crs != self.geometry_crs):
-            raise InputError(
-                f"{plan.table.name} gives positions in another form than the files before it; read it apart"
-            )
-        self.geometry_crs, self.chosen = crs, plan.chosen | self.chosen
-        self.notes.say("Columns: " + ", ".join(f"{role}={name!r}" for role, name in plan.chosen.items()))
-        if plan.implied_ids:
-            self.notes.say(f"Took {' and '.join(plan.implied_ids)} from the names of the files")
-        elif plan.chosen.keys().isdisjoint(names.IDS):
-            unused = [name for name in plan.table.columns if name not in plan.wanted.values()]
-            if unused:
-                self.notes.say(f"No id column; if one of {names.listing(unused)} is, pass --column user_id=NAME")
-        if "time" not in plan.chosen:
-            self.notes.say("No time column, so points are taken in the order of the rows")
 
-    def _settle_times(self, plans: Sequence[Plan]) -> None:
-        name = self.chosen.get("time", "")
-        movebank = names.spelling(self.chosen.get("lat", "")) == "locationlat"
-        self.naive_is_utc = names.holds_utc(name, movebank) or (self.naive_is_utc and "local" not in name.lower())
-        if self.naive_is_utc and name:
-            self.notes.say(f"Took times in {name!r} that state no offset to be UTC")
-        if self.date_order is None:
-            usual = "day-first" if name == names.DANISH_TIME else self.usual_date_order
-            self.date_order = times.settle_date_order((text for plan in plans for text in unsettled_dates(plan)), usual)
-            if self.date_order:
-                self.notes.say(f"Read dates as {self.date_order}")
+def _fields_of(table: Table, wanted: Mapping[str, str], listed: bool) -> Iterator[dict[str, Any]]:
+    """Field -> values, for a bounded amount of data at a time however long its lists are."""
+    batches = table.batches(list(dict.fromkeys(wanted.values())), _LIST_BATCH_ROWS if listed else _BATCH_ROWS)
+    for batch in _one_ahead(batches):
+        step = max(1, len(batch) * _BATCH_BYTES // (batch.nbytes + 1))
+        for start in range(0, len(batch), step):
+            yield {field: plain(batch[name][start : start + step]) for field, name in wanted.items()}
 
-    def _convert(self, columns: dict[str, pa.Array], row: np.ndarray, chosen: dict[str, str]) -> Batch:
-        one_time_a_row = "time" in columns and not holds_lists(columns["time"])
-        columns, lengths = spread(columns, self.rows)
-        if lengths is not None:
-            slots = np.maximum(lengths, 1)
-            row = row.repeat(slots)
-            if "trajectory_id" not in columns:
-                columns["trajectory_id"] = pa.array(row)
-        if nested := [key for key, column in columns.items() if pa.types.is_nested(column.type)]:
-            raise InputError(
-                f"{nested[0].removeprefix(LABEL)} holds nested values; give one plain value for each point"
-            )
-        batch = {"row": row, "track": self._track_codes(columns, len(row))}
-        if lengths is not None:
-            batch["placeholder"] = (lengths == 0).repeat(slots)
-        for key, column in columns.items():
-            if key.startswith(LABEL):
-                codes = self.labels.setdefault(key.removeprefix(LABEL), Codes(to_category))
-                batch[key] = codes.encode(column)
-            elif key.startswith(NUMBER):
-                batch[key] = np.nan_to_num(numbers(column), nan=np.nan, posinf=np.nan, neginf=np.nan)
-            elif key in ("lon", "lat", "x", "y", "duration_s"):
-                values = batch[names.AXES.get(key, key)] = numbers(column)
-                self._tally(chosen.get(key, key), column, values, row)
-        for role, (axis, negative) in names.HEMISPHERES.items():
-            if role in columns and axis in batch:
-                is_negative = map_distinct(columns[role], lambda side: str(side).strip().upper()[:1], "U1") == negative
-                batch[axis] = np.where(is_negative, -np.abs(batch[axis]), batch[axis])
-        if (hidden := hidden_of(columns)) is not None:
-            batch["hidden"] = hidden
-        if "time" in columns:
-            batch |= self._times(columns, row)
-        if lengths is not None and one_time_a_row and "polyline" in chosen:
-            batch["time_s"] = batch["time_s"] + POLYLINE_STEP_S * (
-                np.arange(len(row)) - (slots.cumsum() - slots).repeat(slots)
-            )
-            self.notes.say(f"Took POLYLINE points to be {POLYLINE_STEP_S} s apart")
-        elif lengths is not None and one_time_a_row:
-            del batch["time_s"], batch["offset_s"]
-            self.notes.say("Ignored the time column, which has one value for each list of points")
-        return batch
 
-    def _track_codes(self, columns: dict[str, pa.Array], size: int) -> np.ndarray:
-        pairs = np.zeros(size, np.int64)
-        for role, shift in zip(names.IDS, (32, 0), strict=True):
-            if role in columns:
-                pairs |= self._ids[role].encode(columns[role]).astype(np.int64) << shift
-        return self._tracks.encode(pa.array(pairs)) - 1
+def _one_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Splitting a file takes as long as converting its values, so after the first batch the two run side by side."""
+    yield from islice(batches, 1)
+    if (batch := next(batches, None)) is not None:
+        with ThreadPoolExecutor(1) as pool:
+            while batch is not None:
+                coming = pool.submit(next, batches, None)
+                yield batch
+                batch = coming.result()
 
-    def _times(self, columns: dict[str, pa.Array], row: np.ndarray) -> Batch:
-        column = columns["time"]
-        if "date" in columns:
-            day = pc.replace_substring_regex(columns["date"].cast(pa.string()), r"[ T]00:00:00.*", "")
-            column = pc.binary_join_element_wise(day, column.cast(pa.string()), " ")
-        if self.serial_dates is None and not pa.types.is_temporal(column.type):
-            values = numbers(column[:PEEK_ROWS])
-            small = np.isfinite(values).any() and np.nanmedian(values) < times.FIRST_EPOCH_S
-            if small and not times.are_compact_dates(numbers(column)):
-                dated = "date" in self.chosen["time"].lower()
-                self.serial_dates = times.are_serial_dates(numbers(column), dated or None)
-                self.notes.say(
-                    f"Read times as {'spreadsheet serial dates' if self.serial_dates else 'elapsed seconds'}"
+
+def _header_rows(fields: Mapping[str, pa.Array], table: Table, layout: Layout) -> np.ndarray:
+    """Where files were joined end to end."""
+    texts = {name: fields[field] for field, name in layout.fields.items() if is_text(fields[field])}
+    found = np.zeros(len(next(iter(fields.values()))), bool)
+    probes = [name for role in ("lat", "y", "time", "place") if (name := layout.roles.get(role)) in texts]
+    if probes and len(texts) > 1:
+        rows = np.flatnonzero(pc.is_in(texts[probes[0]], pa.array(table.columns)))
+        for i in rows.tolist():
+            cells = {name: (column[i].as_py() or "").strip("\ufeff ") for name, column in texts.items()}
+            found[i] = sum(cell in table.columns for cell in cells.values()) > 1
+            if found[i] and any(cell != name.strip() for name, cell in cells.items()):
+                raise InputError(
+                    f"{table.name} has a second header with its columns in another order; keep the files apart"
                 )
-        if "/" in (zone := getattr(column.type, "tz", None) or "") and not zone.startswith("Etc/"):
-            self.column_zone = zone
-        time_s, offset_s = times.of_column(column, self.date_order, self.serial_dates)
-        self._tally(self.chosen["time"], column, time_s, row)
-        if "utc_offset_s" in columns:
-            offset_s = times.restate_offsets(offset_s, numbers(columns["utc_offset_s"]))
-        batch = {"time_s": time_s, "offset_s": offset_s.astype(np.float32)}
-        if "end_time" in columns and "duration_s" not in columns:
-            with np.errstate(invalid="ignore"):
-                batch["duration_s"] = (
-                    times.of_column(columns["end_time"], self.date_order, self.serial_dates)[0] - time_s
-                )
-        return batch
+    return found
 
-    def _tally(self, name: str, column: pa.Array, values: np.ndarray, row: np.ndarray) -> None:
-        known, bad, example = self._tallies.get(name, (0, 0, ""))
-        unreadable = np.flatnonzero(np.isinf(values))
-        if len(unreadable) and not example:
-            example = f"{str(column[unreadable[0]])[:60]!r} at data row {row[unreadable[0]] + 1}"
-            example += "; save JSON with one object for each point" if example.startswith("'{") else ""
-        self._tallies[name] = (known + int(np.count_nonzero(values == values)), bad + len(unreadable), example)
+
+def _holds_no_point(values: Batch, texts: Mapping[str, Coded]) -> np.ndarray:
+    """Rows with neither a position nor a time. Their ids, such as "Total", must not become trajectories."""
+    if "time_s" in values:
+        junk = ~np.isfinite(values["time_s"])
+    else:  # a named trip keeps its row even if it has no position
+        junk = np.isinf(values["x"]) if "x" in values else np.zeros(len(values["row"]), bool)
+    if "x" in values and junk.any():
+        junk &= ~np.isfinite(values["x"]) & ~np.isfinite(values["y"])
+    for name in columns.VISIT_LABELS:
+        if junk.any() and (text := texts.get(LABEL + name)):
+            junk &= ~text.values.astype(bool)[text.codes]
+    return junk

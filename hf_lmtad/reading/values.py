@@ -1,19 +1,33 @@
-"""Single values and whole columns as numbers or text. NaN stands for a missing number, UNREADABLE for a bad one."""
+"""A column of Arrow or pandas, or a list, as numbers or text. NaN is a missing number, UNREADABLE a bad one."""
 
 import math
 import re
 import unicodedata
-from collections.abc import Callable, Hashable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+type Column = Any
+SEQUENCES = (list, tuple, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+SEQUENCES += (pa.Array, pa.ChunkedArray)  # type: ignore[assignment]
 UNREADABLE = math.inf
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"})
 _GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
+
+
+class Coded(NamedTuple):
+    """A column of text, with each distinct value converted and held once."""
+
+    codes: np.ndarray
+    values: np.ndarray
+
+    def decoded(self) -> np.ndarray:
+        return self.values[self.codes]
 
 
 def is_missing(value: Any) -> bool:
@@ -59,58 +73,79 @@ def to_category(value: Any) -> str | None:
     return unicodedata.normalize("NFC", text)
 
 
+def is_placeholder(value: Any) -> bool:
+    return (to_text(value) or "").lower() in MISSING or value in ("unknown", "Unknown", "UNKNOWN")
+
+
 def is_text(column: pa.Array) -> bool:
     return column.type in (pa.string(), pa.large_string())
 
 
-def plain(column: pa.Array) -> pa.Array:
-    """Without the encodings that only some of Arrow's functions take."""
+def plain(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """In one piece, and without the encodings that only some of Arrow's functions take."""
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
     if isinstance(column, pa.ExtensionArray):
         column = column.storage
     if pa.types.is_dictionary(column.type):
-        column = column.cast(pa.dictionary(pa.int32(), _unviewed(column.type.value_type))).dictionary_decode()
-    return column.cast(_unviewed(column.type))
+        return plain(column.dictionary).take(column.indices)
+    return column.cast(pa.large_string()) if column.type in (pa.string_view(), pa.null()) else column
 
 
-def _unviewed(kind: pa.DataType) -> pa.DataType:
-    return pa.large_string() if kind in (pa.string_view(), pa.null()) else kind
+def to_arrow(values: pd.Series) -> pa.Array:
+    if values.dtype.name == "geometry":
+        return pa.array(values.to_wkb(), pa.large_binary())
+    with suppress(pa.ArrowException, OverflowError):
+        column = pa.array(values, from_pandas=True)
+        # Arrow would put datetime objects with differing offsets into the zone of the first.
+        if values.dtype != object or not pa.types.is_timestamp(column.type):
+            return plain(column)
+    return pa.array([to_text(value) for value in values], pa.large_string())
+
+
+def typed(values: Column) -> pa.Array | None:
+    """The column in Arrow's form; None for Python objects and plain numbers, which are quicker as they are."""
+    if isinstance(values, list | tuple | range) or (isinstance(values, np.ndarray) and values.dtype.kind not in "Mm"):
+        return None
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return plain(values)
+    return None if values.dtype == object else to_arrow(pd.Series(values))
 
 
 def try_cast(column: pa.Array, kind: pa.DataType) -> pa.Array | None:
     try:
-        column[:64].cast(kind)  # a failing cast is slow, so fail on a few
+        if len(column) > 1000:
+            column[:64].cast(kind)  # a failing cast is slow, so fail on a few
         return column.cast(kind)
     except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         return None
-
-
-def map_distinct(column: pa.Array, convert: Callable[[Any], Any], dtype: Any) -> np.ndarray:
-    """`convert` of every value, called once for each distinct one."""
-    encoded = pc.dictionary_encode(column, null_encoding="encode")
-    return np.array([convert(value) for value in encoded.dictionary.to_pylist()], dtype)[encoded.indices.to_numpy()]
-
-
-def numbers(column: pa.Array) -> np.ndarray:
-    if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
-        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
-    cast = try_cast(column, pa.float64()) if is_text(column) else None
-    return map_distinct(column, to_number, float) if cast is None else cast.to_numpy(zero_copy_only=False)
 
 
 def objects(values: Iterable[Any]) -> np.ndarray:
     return np.fromiter(values, object)
 
 
-class Codes:
-    """Numbers for the distinct values of a column, the same across batches. None is 0."""
+def coded(values: Column, convert: Callable[[Any], Any]) -> Coded:
+    column = typed(values)
+    if column is None or pa.types.is_nested(column.type):
+        return Coded(np.arange(len(values)), objects(map(convert, values if column is None else column.to_pylist())))
+    encoded = pc.dictionary_encode(column, null_encoding="encode")
+    return Coded(encoded.indices.to_numpy(), objects(map(convert, encoded.dictionary.to_pylist())))
 
-    def __init__(self, convert: Callable[[Any], Hashable]) -> None:
-        self._convert = convert
-        self._codes: dict[Hashable, int] = {None: 0}
 
-    def encode(self, column: pa.Array) -> np.ndarray:
-        codes, convert = self._codes, self._convert
-        return map_distinct(column, lambda value: codes.setdefault(convert(value), len(codes)), np.int32)
+def mapped(values: Column, convert: Callable[[Any], Any], dtype: Any = float) -> np.ndarray:
+    codes, converted = coded(values, convert)
+    return converted.astype(dtype)[codes]
 
-    def values(self) -> np.ndarray:
-        return objects(self._codes)
+
+def numbers(values: Column, convert: Callable[[Any], float] = to_number) -> np.ndarray:
+    """`convert` is for the values that the libraries cannot read."""
+    if (column := typed(values)) is None:
+        with suppress(TypeError, ValueError, OverflowError):
+            if (result := np.array(values, float)).ndim == 1:
+                return result
+    elif pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    elif is_text(column) and (cast := try_cast(column, pa.float64())) is not None:
+        return cast.to_numpy(zero_copy_only=False)
+    return mapped(values, convert)

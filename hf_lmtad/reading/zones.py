@@ -56,5 +56,6 @@ def offsets_of_clock(name: str, clock_s: np.ndarray) -> tuple[np.ndarray, np.nda
     return first, last
 
 
+@lru_cache(maxsize=1024)
 def zone_at(lon: float, lat: float) -> str:
     return tzfpy.get_tz(lon, lat)

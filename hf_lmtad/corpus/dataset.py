@@ -20,7 +20,7 @@ from hf_lmtad.corpus.trips import as_datetimes
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
 from hf_lmtad.reading.times import seconds_of
-from hf_lmtad.reading.values import map_distinct, numbers
+from hf_lmtad.reading.values import coded, numbers
 
 _MARK = '{"hf_lmtad_corpus"'
 _mappings: weakref.WeakSet[mmap.mmap] = weakref.WeakSet()
@@ -155,7 +155,7 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
         utc_offset_s=floats("utc_offset_s", 0.0),
         duration_s=floats("duration_s", np.nan),
         row=points("row").to_numpy().copy(),
-        labels={name: map_distinct(points(name), lambda text: text, object) for name in labels},
+        labels={name: coded(points(name), lambda text: text).decoded() for name in labels},
         numbers={name: floats(name, np.nan) for name in cut.numbers},
         **{name: table[name].to_numpy() for name in NEXT_FIX if name in table.column_names},
         geographic=geographic,

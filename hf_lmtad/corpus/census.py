@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.reading.limits import require_track_size
-from hf_lmtad.reading.reader import Batch
+from hf_lmtad.reading.parsing import Batch
 from hf_lmtad.reading.values import objects
 
 

@@ -1,0 +1,165 @@
+"""The user's options, a model's cut and a sample of the data -> the frame, the kind and the zone."""
+
+import math
+from collections import Counter
+from dataclasses import replace
+
+import numpy as np
+
+from hf_lmtad.corpus.cleaning import intervals_s
+from hf_lmtad.corpus.cut import Cut, mixed_units
+from hf_lmtad.corpus.local_time import zone_of
+from hf_lmtad.corpus.options import Options
+from hf_lmtad.corpus.positions import (
+    DEGREE_UNITS,
+    METRES,
+    in_space,
+    locate,
+    projection,
+    require_degrees,
+    swap_remedy,
+    unproject,
+)
+from hf_lmtad.corpus.trajectories import Trajectories
+from hf_lmtad.errors import InputError
+from hf_lmtad.reading.columns import VISIT_LABELS, has_position
+from hf_lmtad.reading.parsing import Batch
+from hf_lmtad.reading.reader import Reader
+from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
+
+_SPARSE_S = 600
+_ANTARCTIC_LAT = -60
+
+
+def fit_positions(cut: Cut, sample: Batch, reader: Reader, options: Options, like: Cut | None) -> Cut:
+    """Decide whether positions are degrees, projected or plain metres, and refuse those that cannot be right."""
+    if "x" not in sample:
+        return cut
+    stated = np.isfinite(sample["x"]) & np.isfinite(sample["y"])
+    x, y = sample["x"][stated], sample["y"][stated]
+    if not len(x):
+        return cut
+    crs = options.crs or reader.crs
+    could_be_degrees = np.mean((np.abs(x) <= 360) & (np.abs(y) <= 91)) > 0.5
+    if crs is None and like and like.centre:
+        if not like.geographic and (reader.names_xy or not could_be_degrees):
+            crs = METRES
+        elif not could_be_degrees and reader.names_xy and not like.crs:
+            raise InputError(mixed_units(like))
+        elif not could_be_degrees:
+            crs = like.crs
+    elif crs is None and reader.names_xy:
+        # As metres, these would all lie in one room.
+        degrees = could_be_degrees and np.hypot(*(np.subtract(*np.quantile(v, [0.9, 0.1])) for v in (x, y))) < 10
+        crs = None if degrees else METRES
+        taken, other = ("longitude and latitude", METRES) if degrees else ("plain metres", "EPSG:CODE")
+        reader.notes.say(f"Took x and y as {taken}; otherwise pass --crs {other}")
+    cut = replace(
+        cut,
+        geographic=crs != METRES,
+        crs=crs if crs and crs != METRES and (crs in DEGREE_UNITS or projection(crs)) else None,
+    )
+    if cut.geographic:
+        x, y = unproject({"x": x, "y": y}, reader.names_xy, cut).values()
+        if cut.crs and not np.isfinite(x).any():
+            raise InputError("no position fits that coordinate system; check --crs")
+        require_degrees(x, y, reader.roles)
+        if cut.crs is None and (wrapped := stated & (sample["x"] > 181) & (sample["x"] <= 360)).any():
+            reader.notes.say(
+                f"Moved longitudes above 180 into -180 to 180, as at data row {sample['row'][wrapped].min() + 1}"
+            )
+    elif not (like and like.centre):
+        away_m = np.hypot(x, y)[(x != 0) | (y != 0)]
+        cut = replace(cut, origin_is_real=not len(away_m) or bool(away_m.min() < 10_000))
+    x, y, real = locate(x, y, cut)
+    if not real.any():
+        return cut
+    centre = (_middle(x[real]), _middle(y[real]))
+    if like and like.centre and like.geographic and cut.geographic:
+        _require_unswapped(centre, like.centre, reader)
+    if cut.geographic and centre[1] < _ANTARCTIC_LAT:
+        reader.notes.say("These positions lie in the Antarctic; if that is wrong, latitude and longitude are swapped")
+    return replace(cut, centre=centre)
+
+
+def _middle(values: np.ndarray, share: float = 0.5) -> float:
+    """A quantile that is one of the values, at a tenth of numpy's fixed cost."""
+    place = int(share * (len(values) - 1))
+    return float(np.partition(values, place)[place])
+
+
+def _require_unswapped(centre: tuple[float, float], usual: tuple[float, float], reader: Reader) -> None:
+    lon, lat = np.array([usual, centre, centre[::-1]]).T
+    there, here, swapped = in_space(lon, lat, geographic=True)
+    if np.linalg.norm(swapped - there) < min(200_000, np.linalg.norm(here - there) / 10):
+        raise InputError(
+            f"latitude and longitude look swapped: the data lies at lat {centre[1]:.2f}, lon {centre[0]:.2f}, the"
+            f" model's at lat {usual[1]:.2f}, lon {usual[0]:.2f}; {swap_remedy(reader.roles)}"
+        )
+
+
+def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut | None) -> tuple[str, bool]:
+    """The kind, and whether its visits must be found in raw fixes."""
+    located = has_position(reader.roles)
+    # What a collar says of its animal's activity does not make visits of its fixes.
+    visit_labels = ("place", "venue_id") if reader.schema.mover == "animal" and located else VISIT_LABELS
+    labelled = any(tracks.labels[name].astype(bool).any() for name in visit_labels if name in tracks.labels)
+    steps_s = intervals_s(tracks)
+    low_s, usual_s, high_s = (_middle(steps_s, share) if len(steps_s) else math.inf for share in (0.25, 0.5, 0.75))
+    timed = not np.isnan(tracks.time_s).all()
+    sparse = not located or (high_s >= _SPARSE_S if timed else "venue_id" in tracks.labels)
+    kind = options.kind or (like.kind if like else "routine" if labelled and sparse else "route")
+    if kind == "route" and not located:
+        raise InputError("routes need positions; name them with --column lat=NAME --column lon=NAME")
+    if kind == "route" or not (located and timed) or not np.isnan(tracks.duration_s).all():
+        return kind, False
+    if options.stop_duration or options.stop_radius_m:
+        return kind, True
+    if like:
+        return kind, like.staypoints
+    if labelled:  # in raw fixes, a place lasts for many rows
+        named = [tracks.labels[name] for name in ("place", "venue_id") if name in tracks.labels]
+        return kind, not sparse and not any(np.mean(values[1:] != values[:-1]) > 0.5 for values in named)
+    on_a_timer = usual_s < min(1.2 * low_s, 6 * 3600)
+    return kind, bool(not sparse or on_a_timer)
+
+
+def fit_zone(
+    cut: Cut, tracks: Trajectories, stated_s: np.ndarray, reader: Reader, options: Options, like: Cut | None
+) -> Cut:
+    """`stated_s` are the sample's own UTC offsets."""
+    if options.timezone:
+        return replace(cut, timezone=options.timezone, local_time="given")
+    if cut.timezone or np.isnan(stated_s).all():
+        return cut
+    if like and (zone := zone_of(like)):
+        return replace(cut, timezone=zone, local_time="offsets")
+    if reader.column_zone:
+        return replace(cut, timezone=reader.column_zone, local_time="zone")
+    in_utc = not (np.abs(stated_s) > 0).any() and bool((stated_s == 0).any())
+    located = np.flatnonzero(~np.isnan(tracks.x + tracks.time_s)) if cut.geographic and not like else np.arange(0)
+    points = located[:: max(1, len(located) // 100)]
+    zones = Counter(filter(None, (zone_at(tracks.x[i], tracks.y[i]) for i in points)))
+    zone = min(zones, key=lambda name: (-zones[name], name), default=None)
+    needed = in_utc and cut.kind == "routine"
+    if zone is None:
+        if needed and cut.local_time != "offsets":
+            raise InputError(
+                "times are in UTC and local days need a zone; pass --timezone, such as Europe/Lisbon or UTC"
+            )
+        return replace(cut, local_time="offsets") if (np.abs(stated_s) > 0).any() else cut
+    if needed:
+        usual_s = offsets_at(zone, tracks.time_s[points])
+        others = [name for name in zones if (offsets_at(name, tracks.time_s[points]) != usual_s).any()]
+        if sum(zones[name] for name in others) > 0.1 * len(points):
+            raise InputError(
+                f"times are in UTC and the places lie in several zones ({zone}, {others[0]}); write the times with"
+                " their local offsets, or choose one zone with --timezone"
+            )
+    elif np.setdiff1d(stated_s[np.abs(stated_s) > 0], changes_of(zone)[1]).size:
+        reader.notes.say(
+            f"Took local time from the stated offsets, which are not those of {zone}; else pass --timezone"
+        )
+    if in_utc:
+        reader.notes.say(f"Times are in UTC; took local time from the zone at the positions, {zone}")
+    return replace(cut, timezone=zone, local_time="zone" if in_utc else "offsets")
