@@ -155,7 +155,7 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     own_ids = bool(trip.astype(bool).any())
     tracks = order_tracks(trip, user, census, own_ids, routine=False)
     model = like or Cut()
-    learnt = vars(reader.schema) | {
+    learnt: dict[str, Any] = vars(reader.schema) | {
         "features": tuple(dict.fromkeys([*model.features, *options.features])),
         "mover": options.mover or reader.schema.mover,
         "centre": None,
@@ -180,8 +180,6 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
             )
         tracks = order_tracks(trip, user, census, cut.own_ids, routine=True)
     stated_s = sample["offset_s"][np.isfinite(sample["time_s"])] if "time_s" in sample else np.empty(0)
-    if census.offsets_stated and np.isnan(stated_s).all():  # but not in the sample
-        stated_s = np.zeros(1)
     cut = defaults.fit_zone(cut, cleaned, stated_s, reader, options, like)
     return trip_rules.fit_rules(cut, cleaned, options, like), tracks
 

@@ -130,7 +130,7 @@ def fit_zone(
     """`stated_s` are the sample's own UTC offsets."""
     if options.timezone:
         return replace(cut, timezone=options.timezone, local_time="given")
-    if cut.timezone or np.isnan(stated_s).all():
+    if cut.timezone or np.isnan(tracks.time_s).all():
         return cut
     if like and (zone := zone_of(like)):
         return replace(cut, timezone=zone, local_time="offsets")

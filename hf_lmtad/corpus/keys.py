@@ -7,7 +7,7 @@ from typing import Any
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.positions import unproject
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import VISIT_LABELS, choose_columns, has_position, listing
+from hf_lmtad.reading.columns import IDS, VISIT_LABELS, choose_columns, has_position, listing
 from hf_lmtad.reading.json_records import flatten
 from hf_lmtad.reading.parsing import Batch, Fields, parse_columns
 from hf_lmtad.reading.schema import Layout, layout_of
@@ -29,8 +29,9 @@ def by_keys(records: Iterable[Mapping[str, Any]]) -> dict[tuple[Any, ...], list[
 @lru_cache(maxsize=256)
 def layout_for(keys: tuple[Any, ...], cut: Cut) -> Layout:
     names = [key for key in keys if isinstance(key, str)]
-    # A corpus's rows have the roles' own names, whatever the training data called them.
-    stored = {role: name for role, name in cut.columns if role not in names}
+    # A corpus's rows have the roles' own names, whatever the training data called them. An id always names a result.
+    own_names = names if "n_points" in names and "row" in names else [role for role in IDS if role in names]
+    stored = {role: name for role, name in cut.columns if role not in own_names or (role in IDS and name in names)}
     roles = choose_columns(names, {role: None for role, name in stored.items() if not name}, stored)
     if not has_position(roles) and (cut.kind == "route" or roles.keys().isdisjoint(VISIT_LABELS)):
         needed = "lat and lon (or x and y)" if cut.kind == "route" else "a place, venue_id or activity, or lat and lon"

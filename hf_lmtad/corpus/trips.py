@@ -37,6 +37,11 @@ class Progress:
     scan: list[float] | None = None
     label: str | None = None  # the latest value of the column that splits trips
 
+    @property
+    def seen(self) -> int:
+        """How many points."""
+        return int(self.scan[0]) if self.scan else 0
+
 
 def has_rules(rules: TripRules) -> bool:
     return bool(rules.split_by or rules.max_gap_s or rules.stop_duration_s or rules.period_s)
@@ -65,7 +70,7 @@ def trip_starts(tracks: Trajectories, cut: Cut, progress: Sequence[Progress] | N
     if cut.stop_duration_s and cut.stop_radius_m:
         limits = (limits[0], cut.max_still_gap_s or 0, cut.stop_duration_s, cut.stop_radius_m)
         space = in_space(tracks.x, tracks.y, tracks.geographic)
-    scans, time_s = state.reshape(-1).view(stops.SCAN), np.require(tracks.time_s, float, "CW")
+    scans, time_s = state.reshape(-1).view(stops.SCAN), np.require(tracks.time_s, float, ["C", "W"])
     starts = stops.scan_trips(scans, tracks.offsets, space, time_s, changed, period, tuple(map(float, limits)))
     for track, scan in zip(progress or (), state.tolist() if progress else (), strict=True):
         track.scan = scan

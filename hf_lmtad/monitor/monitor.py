@@ -6,6 +6,7 @@ import math
 import os
 from collections import OrderedDict
 from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
 from itertools import groupby, repeat
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ from hf_lmtad.corpus.options import seconds_of_option
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
 from hf_lmtad.monitor import clock
+from hf_lmtad.monitor.live_trips import LiveTrips
 from hf_lmtad.monitor.stepper import Stepper
 from hf_lmtad.monitor.tracks import TAIL, Point, Track, as_trajectories
 from hf_lmtad.output.destinations import is_monitor_state, staged_file
@@ -80,6 +82,8 @@ class Monitor:
             self._labels.append(self._cut.split_by)
         self._tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
         self._days: dict[str | None, Track] = {}  # each user's open day
+        self._trips = LiveTrips(self._cut, self._labels, self._idle_s)
+        self._next_fix: dict[Track, Point] = {}  # of trips that were cut, until their results are out
         self._clock = clock.FeedClock(self._idle_s)
 
     def __len__(self) -> int:
@@ -162,7 +166,7 @@ class Monitor:
         arrivals = [
             (0, name, user, Point._make([*p[:-1], tuple(p[-1])])) for name, user, points in tracks for p in points
         ]
-        self._take(arrivals, [{}])
+        self._take(arrivals, [{}], may_cut=False)
         for name, *_ in tracks:
             self._tracks.move_to_end(name)
 
@@ -176,11 +180,14 @@ class Monitor:
             return longer
         return name
 
-    def _take(self, arrivals: list[Arrival], results: list[dict[str, Any]]) -> list[tuple[int, Track]]:
+    def _take(
+        self, arrivals: list[Arrival], results: list[dict[str, Any]], may_cut: bool = True
+    ) -> list[tuple[int, Track]]:
         """Fill in the results. Returns the tracks that had to close, each with the arrival that caused it."""
         closed: list[tuple[int, Track]] = []
         for turn in _turns(arrivals, self._is_routine, self._max_live):
-            moved: list[tuple[dict[str, Any], Track]] = []
+            places: list[int] = []
+            moved: list[Track] = []
             for i, name, user, point in turn:
                 latest = self._tracks.get(name) or (self._days.get(user) if self._is_day(name, user, point) else None)
                 if latest and (refusal := self._refusal(latest, point)):
@@ -192,9 +199,14 @@ class Monitor:
                     track = self._open(name, user, point)
                 self._tracks.move_to_end(name)
                 track.points.append(point)
-                moved.append((results[i], track))
+                places.append(i)
+                moved.append(track)
+            for k, size in self._trips.new_trips(moved):
+                if may_cut:
+                    closed.append((places[k], moved[k]))
+                    moved[k] = self._split(moved[k], size)
             if moved:
-                self._score(moved)
+                self._score([(results[i], track) for i, track in zip(places, moved, strict=True)])
         return closed
 
     def _is_day(self, name: str, user: str | None, point: Point) -> bool:
@@ -219,17 +231,19 @@ class Monitor:
             return next(iter(self._tracks.values())) if len(self._tracks) >= self._max_live else None
         if track.trajectory_id != name or track.far_late or len(track.points) >= self._max_points:
             return track
-        # As in training, a new value of a column or a new period cuts a trip, and a silence cuts a log without ids.
-        last, is_log = track.points[-1], name == (track.user_id or NO_ID)
-        if not (is_log or self._cut.own_ids):  # a named trip stands in for one that was cut from a log
-            return None
-        if self._cut.split_by and point.labels[-1] != last.labels[-1]:
-            return track
-        if self._cut.period_s:
-            before, now = (self._cut.period_of(p.time_s + p.utc_offset_s) for p in (last, point))
-            if now > before:
-                return track
-        return track if is_log and point.time_s - last.time_s > (self._cut.max_gap_s or self._idle_s) else None
+        return None
+
+    def _split(self, track: Track, size: int) -> Track:
+        """Close a trip. Its last `size` points begin the next, and all but the newest of those are stepped through."""
+        track.points, later = track.points[:-size], track.points[-size:]
+        self._next_fix[track] = later[0]
+        self._close(track, goes_on=True)
+        trip = self._open(track.trajectory_id, track.user_id, later[0])
+        for point in later[:-1]:
+            trip.points.append(point)
+            self._score([({}, trip)])
+        trip.points.append(later[-1])
+        return trip
 
     def _open(self, name: str, user: str | None, point: Point) -> Track:
         track = self._tracks[name] = Track(name, user, self._stepper.open())
@@ -237,7 +251,9 @@ class Monitor:
             self._days[user] = track
         return track
 
-    def _close(self, track: Track) -> Track:
+    def _close(self, track: Track, goes_on: bool = False) -> Track:
+        if not goes_on:
+            self._trips.forget(track.trajectory_id)
         del self._tracks[track.trajectory_id]
         if self._days.get(track.user_id) is track:
             del self._days[track.user_id]
@@ -280,6 +296,9 @@ class Monitor:
             some = list(group)
             points = as_trajectories(some, [track.points for track in some], self._labels, self._cut)
             points = clean(points, None, self._cut)  # for the order of visits that share a time
+            fixes = [self._next_fix.pop(track, None) for track in some]
+            time_s, x, y = np.array([(fix.time_s, fix.x, fix.y) if fix else (np.nan,) * 3 for fix in fixes]).T
+            points = replace(points, next_time_s=time_s, next_x=x, next_y=y)
             results += [
                 r for part in score_parts(self._detector, points, self._alert_rate, True) for r in part.to_dicts()
             ]

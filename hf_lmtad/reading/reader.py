@@ -178,7 +178,7 @@ class Reader:
         for table in self._tables():
             if table.columns and len(table.head(table.columns[0])):
                 layout, listed = self._plan(table)
-                wanted = {role: layout.roles[role] for role in ("date", "time") if role in layout.roles}
+                wanted: dict[str, str] = {role: layout.roles[role] for role in ("date", "time") if role in layout.roles}
                 for fields in _fields_of(table, wanted, listed) if wanted else ():
                     yield from dates_in(spread(fields, 0)[0])
 
@@ -226,15 +226,15 @@ class Reader:
 
     def _tally(self, values: Batch, fields: Mapping[str, Any], layout: Layout, row: np.ndarray) -> None:
         sources = {"y": ("lat", "y", "lat_lon", "lon_lat"), "x": ("lon", "x"), "time_s": ("date", "time", "year")}
-        for key, roles in sources.items():
-            if key in values and (roles := [role for role in roles if role in fields]):  # type: ignore[assignment]
+        for key, possible in sources.items():
+            if key in values and (roles := [role for role in possible if role in fields]):
                 name = " and ".join(repr(layout.roles.get(role, role)) for role in roles)
                 known, bad, example = self._tallies.get(name, (0, 0, ""))
                 unreadable = np.flatnonzero(np.isinf(values[key]))
                 if len(unreadable) and not example:
                     text = " ".join(str(fields[role][unreadable[0]]) for role in roles)
                     example = f"{text[:60]!r} at data row {row[unreadable[0]] + 1}"
-                known += len(row) - np.count_nonzero(np.isnan(values[key]))
+                known += len(row) - int(np.isnan(values[key]).sum())
                 self._tallies[name] = (known, bad + len(unreadable), example)
 
     def _finish(self) -> None:

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 type Column = Any
-SEQUENCES = (list, tuple, range, np.ndarray, pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
-SEQUENCES += (pa.Array, pa.ChunkedArray)  # type: ignore[assignment]
+_PANDAS = (pd.Series, pd.Index, pd.api.extensions.ExtensionArray)
+SEQUENCES: Any = (list, tuple, range, np.ndarray, *_PANDAS, pa.Array, pa.ChunkedArray)
 UNREADABLE = math.inf
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"})
 _GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")

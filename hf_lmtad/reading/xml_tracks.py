@@ -20,7 +20,7 @@ def from_gpx(path: Path, name: str) -> Table:
     """Each track is a trajectory; a file without tracks gives its routes."""
     root = _parsed(path)
     for group, point in (("trk", "trkpt"), ("rte", "rtept")):
-        tracks = [
+        tracks: list[list[Fix]] = [
             [(p.findtext("{*}time"), p.get("lon"), p.get("lat"), p.findtext("{*}ele")) for p in _all(track, point)]
             for track in root.iterfind(f"{{*}}{group}")
         ]
