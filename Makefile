@@ -9,12 +9,17 @@ demo: .venv/installed
 test: .venv/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -rs -n 2 --dist loadfile
 
-lint: .venv/installed
+lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	node_modules/.bin/biome ci --error-on-warnings
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet -e ".[dev]"
+	touch $@
+
+node_modules/installed: package.json
+	npm install --no-package-lock --no-audit --no-fund
 	touch $@

@@ -18,7 +18,7 @@ from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.files import inside, require_replaceable, staged_folder
 from hf_lmtad.keywords import TrainKeywords, shows_keywords
 from hf_lmtad.output import write_scores
-from hf_lmtad.report import write_page
+from hf_lmtad.report import Scored, Tables, write_page
 from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.review.replacing import FILES as REVIEW_FILES
 from hf_lmtad.review.replacing import verdicts_in, write_review_files
@@ -77,11 +77,14 @@ def scan(
         with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
-            write_review_files(findings_table(scores, corpus, earlier), draft, Path(out))
+            tables = Tables(findings_table(scores, corpus, earlier, positions=True), earlier)
+            write_review_files(tables.findings, draft, Path(out))
             notes = cut_short_notes(summary_of(kept))
             notes.append(f"Each trajectory was scored by one of {len(folds)} models, which never saw it")
             threshold, by_user = judging.score_threshold(), judging.user_score_thresholds()
-            write_page(draft / "report.html", corpus, scores, threshold, explain, notes, basemap, by_user)
+            write_page(
+                draft / "report.html", Scored(corpus, scores, threshold, explain, by_user), tables, notes, basemap
+            )
     return scores
 
 

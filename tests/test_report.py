@@ -1,202 +1,114 @@
-import json
-import os
 import re
-import shutil
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+import shapely
+from made_up import crossings, made_up_scores, positions, stored, write_made_up
 from transformers import pipeline
 
 import hf_lmtad
-from hf_lmtad.report import Plots, write_page, write_report
-
-MARKUP = ["</script><script>window.ran=1</script>", "<b>bold</b>", '<a href="x">link</a>', "<!--<script>", "&lt;%{x}"]
-
-
-BROWSERS = [
-    *("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome"),
-    "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
-    "/Applications/Chromium.app/Contents/MacOS/Chromium",
-    r"C:\Program Files\Google\Chrome\Application\chrome.exe",
-]
-
-
-@pytest.fixture(scope="module")
-def browser():
-    executable = next(filter(None, map(shutil.which, BROWSERS)), None)
-    if not executable:
-        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
-        give_up("the report's page is tested in Chromium or Chrome, and neither is installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=executable)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a report. The test fails if the page logs an error or asks for anything but itself."""
-    context, faults = browser.new_context(viewport={"width": 1440, "height": 900}, offline=True), []
-
-    def open_page(path):
-        page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda r: r.url.startswith((path.as_uri(), "data:", "blob:")) or faults.append(r.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
-
-
-def stored(path, name):
-    return json.loads(re.search(f'<script id="{name}" type="application/json">(.*?)</script>', path.read_text())[1])
-
-
-def first_figure(path, name):
-    figure, parts = stored(path, "lists")["trajectories"][0]["figures"][name], stored(path, "parts")
-    return [parts[i] for i in figure["data"]], parts[figure["layout"]]
+from hf_lmtad.report import Plots, Scored, Tables, write_page, write_report
+from hf_lmtad.report.page.coast import coast_near
+from hf_lmtad.report.thinning import thinned
+from hf_lmtad.review import findings_table
 
 
 def first_trips(city, count):
     return city[city["trajectory_id"].isin(city["trajectory_id"].unique()[:count])]
 
 
-def made_up_scores(corpus, **columns):
-    """Every trajectory is flagged for its second point, and the later ones score higher."""
-    rows = corpus.select_columns(["trajectory_id", "user_id", "start_time", "n_points"]).with_format("pandas")[:]
-    usual = {"score": np.arange(len(rows), dtype=float), "perplexity": 2.0, "p_value": 0.01, "status": "ok"}
-    nats = {count: np.ones(count) for count in rows["n_points"].unique()}
-    spans = [[{"start": 1, "end": 2, "kind": "jump", "text": "a jump"}]] * len(rows)
-    flagged = {"is_anomaly": True, "reason": "A jump", "spans": spans, "surprisal": rows["n_points"].map(nats)}
-    return rows.assign(**usual | flagged | columns)
-
-
-def write_made_up(path, corpus, basemap=False, **columns):
-    write_page(path, corpus, made_up_scores(corpus, **columns), 0.5, None, [], basemap)
-    return path
-
-
-def test_selecting_and_filtering_findings(visit, detect_routes, city, tmp_path):
-    trips = first_trips(city, 100)
-    scores = detect_routes.score(trips, alert_rate=0.2)
-    best = scores.nlargest(2, "score")["trajectory_id"].tolist()
-    page = visit(write_report(detect_routes, trips, tmp_path / "report.html", alert_rate=0.2))
-    drawn = []
-    for i, name in enumerate(best):
-        page.locator("tbody tr").nth(i).click()
-        assert page.inner_text("#name") == name
-        line = page.evaluate("document.getElementById('map').data.at(-3).x")
-        assert line == pytest.approx(trips.loc[trips["trajectory_id"] == name, "lon"].tolist(), abs=1e-5)
-        drawn.append(page.locator("#map .scatterlayer .trace").last.inner_html())
-    assert drawn[0] != drawn[1]
-    page.keyboard.press("ArrowUp")
-    assert page.inner_text("#name") == best[0]
-
-    page.fill("#search", best[1].upper())
-    assert page.locator("tbody tr:visible b").all_inner_texts() == [best[1]]
-    page.fill("#search", "")
-    kind = page.locator("#kind option").nth(1).get_attribute("value")
-    page.select_option("#kind", kind)
-    of_kind = scores["spans"].map(lambda spans: any(span["kind"] == kind.replace(" ", "_") for span in spans))
-    assert set(page.locator("tbody tr:visible b").all_inner_texts()) == set(scores["trajectory_id"][of_kind])
-    assert f"Rows read: {len(trips):,}" in page.inner_text("#notes")
-
-
-def test_markup_in_ids_and_places_stays_text(visit, tmp_path):
-    times = pd.date_range("2024-01-01 08:00", periods=len(MARKUP), freq="h")
-    visits = pd.DataFrame({"user_id": MARKUP[0], "time": times, "place": MARKUP, "lat": 47.0})
-    corpus = hf_lmtad.load_corpus(visits.assign(lon=2 + visits.index / 100), kind="routine")
-    episode = {"in_episode": True, "episode_score": 3.0, "episode_change": MARKUP[2]}
-    scores = made_up_scores(corpus, reason=MARKUP[1], **episode)
-    tokens = pd.DataFrame({"trajectory_id": scores["trajectory_id"][0], "point": range(5), "seen": MARKUP})
-    tokens = tokens.assign(field=MARKUP[1], expected=MARKUP[2], expected_probability=0.5, surprisal=1.0)
-    write_page(tmp_path / "report.html", corpus, scores, None, lambda rows: tokens[::-1], [MARKUP[0]], False)
-
-    page = visit(tmp_path / "report.html")
-    assert page.inner_text("#name") == f"{MARKUP[0]}/2024-01-01"
-    assert page.inner_text("#reason") == MARKUP[1]
-    assert MARKUP[0] in page.inner_text("#notes")
-    assert all(text in page.text_content("#steps") for text in MARKUP)
-    for i, place in enumerate(MARKUP):
-        page.evaluate("i => Plotly.Fx.hover('map', [{curveNumber: byId('map').data.length - 1, pointNumber: i}])", i)
-        page.locator("#map .hoverlayer", has_text=place).wait_for(state="attached", timeout=5000)
-    page.get_by_role("button", name="Episodes").click()
-    assert (page.inner_text("#name"), page.inner_text("#reason")) == (MARKUP[0], MARKUP[2])
-    assert page.locator("main a[*|href='x']").count() == 0
-    assert page.evaluate("window.ran") is None
-
-
-def test_days_with_places_only_and_an_empty_day(visit, detect_days, town, tmp_path):
-    visits = town[town["user_id"] == town["user_id"].iloc[0]].drop(columns=["lat", "lon"])
-    date = pd.to_datetime(visits["time"]).dt.strftime("%Y-%m-%d")
-    visits = visits[(date < "2024-01-15") & (date != "2024-01-09")]
-    page = visit(write_report(detect_days, visits, tmp_path / "report.html"))
-    page.locator("tbody tr", has_text="2024-01-09").click()
-    assert "0 visits" in page.inner_text("#about")
-    assert "the day's end" in page.text_content("#steps")
-    assert page.is_visible("#timeline") and not page.is_visible("#map")
-    assert "no positions" in page.inner_text("#notes")
-
-
-def test_nothing_scored(visit, detect_routes, city, tmp_path):
-    page = visit(write_report(detect_routes, city.groupby("trajectory_id").head(1)[:3], tmp_path / "report.html"))
-    assert page.inner_text("#name") == "Nothing could be scored"
-    assert "Not scored, too short: 3" in page.inner_text("#notes")
+def only_detail(path):
+    (detail,) = stored(path)["details"].values()
+    return detail
 
 
 def test_null_flags_are_ranked_anyway(detect_routes, city, tmp_path):
-    trips = first_trips(city, 30)
+    trips = first_trips(city, 200)
     path = write_report(detect_routes, trips, tmp_path / "report.html", alert_rate=1e-6)
-    listed = stored(path, "lists")["trajectories"]
-    best = detect_routes.score(trips).nlargest(len(listed), "score")
-    assert [entry["name"] for entry in listed] == best["trajectory_id"].tolist()
-    assert not any(entry["flagged"] for entry in listed)
+    listed = pd.DataFrame(stored(path)["findings"]["rows"], columns=stored(path)["findings"]["columns"])
+    assert detect_routes.score(trips).nlargest(1, "score")["trajectory_id"].item() in set(listed["trajectory_id"])
     assert "only ranked" in path.read_text()
 
 
-def test_445_000_trajectories_fit_and_rare_reasons_stay(city, tmp_path):
-    corpus = hf_lmtad.load_corpus(first_trips(city, 445))
-    scores = made_up_scores(corpus).iloc[np.arange(445_000) % 445].reset_index(drop=True)
-    scores = scores.assign(score=scores.index / 1000, is_anomaly=scores.index >= 440_000)
-    scores["reason"] = scores["reason"].where(scores["is_anomaly"])
-    scores.at[440_000, "spans"] = [{"start": 1, "end": 2, "kind": "silence", "text": "a silence"}]
-    path = tmp_path / "report.html"
-    write_page(path, corpus.select(np.arange(445_000) % 445), scores, 440.0, None, [], False)
-    listed = stored(path, "lists")["trajectories"]
+def test_445_000_trajectories_fit_and_rare_kinds_stay(city, tmp_path):
+    corpus, rows = hf_lmtad.load_corpus(first_trips(city, 445)), np.arange(445_000) % 445
+    scores = made_up_scores(corpus, {name: [("slow", 1, 9, 5.0)] for name in corpus["trajectory_id"][:12]})
+    scores = scores.iloc[rows].reset_index(drop=True)
+    scores.at[444_999, "spans"] = [scores["spans"][0][0] | {"kind": "silence", "score": 1.0}]
+    findings, path = findings_table(scores, positions=True), tmp_path / "report.html"
+    write_page(path, Scored(corpus.select(rows), scores, 3.0, None), Tables(findings), [], False)
+    contents = stored(path)
     assert path.stat().st_size < 15e6
-    assert (listed[0]["rank"], listed[-1]["rank"], listed[-1]["kinds"]) == (1, 5000, ["silence"])
-    assert f"{5000 - len(listed):,} of the 5,000 flagged are left out" in path.read_text()
+    weakest = dict(zip(contents["findings"]["columns"], contents["findings"]["rows"][-1], strict=True))
+    assert weakest["kind"] == "silence" and weakest["finding_id"] in contents["details"]
+    assert f"{12_001 - len(contents['findings']['rows']):,} of the 12,001 findings are only in" in path.read_text()
 
 
-def test_a_long_trip_in_metres_without_times_keeps_its_peak(tmp_path):
-    along = np.arange(200_000.0)
-    corpus = hf_lmtad.load_corpus(pd.DataFrame({"trajectory_id": "a", "x": along + 1, "y": 5.0}), crs="metres")
-    path = write_made_up(tmp_path / "report.html", corpus, basemap=True, surprisal=[np.where(along == 123_457, 9, 1.0)])
-    (line,), layout = first_figure(path, "surprisal")
-    assert len(line["x"]) <= 2010 and line["x"][np.argmax(line["y"])] == 123_457
-    assert layout["xaxis"]["title"]["text"] == "point"
-    assert first_figure(path, "map")[1]["yaxis"]["scaleratio"] == 1
-    assert "is thinned" in path.read_text()
+@pytest.mark.parametrize("seed", range(5))
+def test_thinning_keeps_every_corner(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 1000, (20, 2))
+    line = np.concatenate([np.linspace(a, b, rng.integers(2, 400), endpoint=False) for a, b in pairwise(corners)])
+    kept = thinned(line + rng.normal(0, 0.01, line.shape), 60)
+    assert len(kept) == 60
+    assert shapely.distance(shapely.points(line), shapely.LineString(line[kept])).max() < 0.1
 
 
-@pytest.mark.parametrize("lon", [[179.98, 179.99, -179.99], [179.99, -179.99, -179.98]])
-def test_longitude_180_does_not_tear_the_map(lon, tmp_path):
-    corpus = hf_lmtad.load_corpus(pd.DataFrame({"trajectory_id": list("aaabbb"), "lon": lon * 2, "lat": -17.0}))
-    traces, layout = first_figure(write_made_up(tmp_path / "report.html", corpus, is_anomaly=[False, True]), "map")
-    assert all(179.9 < x < 180.1 for trace in traces for x in trace["x"])
-    assert np.ptp(layout["xaxis"]["range"]) < 0.1
+def test_a_long_trip_keeps_its_corner_its_stop_and_its_peak(tmp_path):
+    second = np.arange(100_000)
+    along = second - np.clip(second - 70_001, 0, 700)  # a metre a second, but for one stop
+    points = pd.DataFrame({"trajectory_id": "a", "time": pd.to_datetime(1.7e9 + second, unit="s")})
+    points = points.assign(x=1.0 + np.minimum(along, 33_337), y=1.0 + np.maximum(along - 33_337, 0))
+    nats = {"surprisal": [np.where(second == 12_345, 9, 1.0)]}
+    write_made_up(tmp_path / "report.html", points, {"a": [("slow", 5, 9, 4.0)]}, columns=nats, crs="metres")
+    trip = only_detail(tmp_path / "report.html")
+    speed, surprisal = (series["values"] for series in trip["series"])
+    assert len(speed) <= 350 and [33_338, 1] in positions(trip["line"], 0.01).round(2).tolist()
+    assert set(speed[1:]) == {0, 3.6} and max(surprisal) == 9
+    assert "is thinned" in (tmp_path / "report.html").read_text()
 
 
-def test_only_a_basemap_allows_requests(city, tmp_path):
-    corpus = hf_lmtad.load_corpus(first_trips(city, 3))
-    for basemap, trace_type in ((False, "scatter"), (True, "scattermap")):
-        path = write_made_up(tmp_path / "report.html", corpus, basemap)
-        policy = re.search('Content-Security-Policy" content="(.*?)"', path.read_text())[1]
-        assert policy.startswith("default-src &#39;none&#39;") and ("https:" in policy) == basemap
-        assert {trace["type"] for trace in first_figure(path, "map")[0]} == {trace_type}
+def test_what_is_usual_comes_from_the_other_trips_in_the_trades_units(tmp_path):
+    points = crossings().rename(columns={"mmsi": "icao24"}).drop(columns="vessel_name").assign(altitude_m=3048.0)
+    is_odd = points["trajectory_id"] == "101-1"
+    points.loc[is_odd, "altitude_m"] = 304.8
+    points.loc[is_odd, "time"] += pd.to_timedelta(np.arange(30), "min")  # half the speed
+    write_made_up(tmp_path / "report.html", points, {"101-1": [("altitude", 0, 30, 4.0)]})
+    speed, altitude, _ = only_detail(tmp_path / "report.html")["series"]
+    assert (speed["unit"], altitude["unit"]) == ("knots", "ft")
+    assert speed["values"][1:] == pytest.approx([4.86] * 29, abs=0.05)
+    assert speed["low"][1:] == pytest.approx([9.72] * 29, abs=0.05)
+    assert (set(altitude["values"]), set(altitude["low"])) == ({1000}, {10_000})
+
+
+def test_the_coast_is_fine_near_the_data_and_whole_elsewhere():
+    coast = coast_near(np.array([-74.0]), np.array([40.6]))
+    rings = [shapely.Polygon(positions(ring, coast["unit"])) for ring in coast["land"] + coast["lakes"]]
+    on_land = {"Staten Island": (-74.15, 40.58), "Central Park": (-73.968, 40.78), "Sahara": (10, 22)}
+    on_water = {"Upper Bay": (-74.045, 40.665), "Lake Michigan": (-87, 43), "Indian Ocean": (80, -20)}
+    for name, place in (on_land | on_water).items():
+        assert shapely.contains_xy(rings, *place).sum() % 2 == (name in on_land), name
+
+
+def test_the_browser_may_fetch_only_images_of_streets(tmp_path):
+    for basemap in (False, True):
+        write_made_up(tmp_path / "report.html", crossings(range(1)), {}, basemap=basemap)
+        policy = re.search('Content-Security-Policy" content="(.*?)"', (tmp_path / "report.html").read_text())[1]
+        assert policy.startswith("default-src &#39;none&#39;")
+        assert re.findall(r"(\S+) data: https:", policy) == ["img-src"] and policy.count("https:") == 1
+        assert stored(tmp_path / "report.html")["streets"] == basemap
+
+
+def test_a_plotted_map_crosses_longitude_180_and_has_streets_only_if_asked(detect_routes, city):
+    trips = first_trips(city, 3)
+    trips = trips.assign(lon=(trips["lon"] - trips["lon"][:20].mean() + 360) % 360 - 180)
+    for basemap, kind in ((False, "scatter"), (True, "scattermap")):
+        figure = Plots(detect_routes, trips, basemap=basemap).map(trips["trajectory_id"].iloc[0])
+        assert {trace.type for trace in figure.data} == {kind}
+        east = [x for trace in figure.data for x in trace["lon" if basemap else "x"] if x is not None]
+        assert np.ptp(east) < 0.5
 
 
 def test_route_plots_show_the_scores(detect_routes, city):

@@ -12,7 +12,8 @@ import hf_lmtad
 from benchmarks.speed.measuring import Cost, cost_of, cost_of_command, seconds_of
 from benchmarks.speed.stock import Stock
 from hf_lmtad.corpus import to_trajectories
-from hf_lmtad.report import write_page
+from hf_lmtad.report import Scored, Tables, write_page
+from hf_lmtad.review import findings_table
 from hf_lmtad.scoring.episodes import episode_columns
 
 DAYS = 100
@@ -97,9 +98,8 @@ def _rows(
         yield "episodes", "library", cost_of(lambda: episode_columns(results, tokenizer)), "a rolling mean", rolling_s
 
     def report() -> None:
-        write_page(
-            out.with_suffix(".html"), corpus, scores, 5, lambda rows: detect.explain(corpus.select(rows)), [], False
-        )
+        scored = Scored(corpus, scores, 5, lambda rows: detect.explain(corpus.select(rows)))
+        write_page(out.with_suffix(".html"), scored, Tables(findings_table(scores, corpus, positions=True)), [], False)
 
     yield "report", "library", cost_of(report), "score", score.seconds
     feed = frame.iloc[live_order(points.lengths)] if kind == "route" else frame.sort_values("time", kind="stable")

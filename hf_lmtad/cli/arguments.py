@@ -65,7 +65,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("report", "score, and write a page with a map of the findings", model, data)
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
-    for add in (_overwrite_any, _basemap, _alert_rate, _reading):
+    for add in (_overwrite_any, _basemap, _reviewed, _alert_rate, _reading):
         add(sub)
 
     sub = command("calibrate", "reset a model's thresholds on recent data, without training", model, data)

@@ -1,6 +1,7 @@
-"""Scores -> plots, for a notebook or in one HTML page."""
+"""Scores -> a page for reviewing findings, or plots for a notebook."""
 
-from hf_lmtad.report.page import write_page
+from hf_lmtad.report.page import Tables, write_page
 from hf_lmtad.report.plots import Plots, write_report
+from hf_lmtad.report.scored import Scored
 
-__all__ = ["Plots", "write_page", "write_report"]
+__all__ = ["Plots", "Scored", "Tables", "write_page", "write_report"]

@@ -82,6 +82,6 @@ def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Findin
         "end_time": pd.Series([last, members["end_time"].max()]).max(),
         "score": max(members["episode_score"].max(), strongest["score"]),
         "p_value": members["p_value"].min(),
-        "text": f"A change for {days} day{'s' * (days > 1)}: {members['episode_change'].iloc[0]}",
+        "text": _sentences([f"a change that lasted {days} day{'s' * (days > 1)}", members["episode_change"].iloc[0]]),
         "episode_rows": rows,
     }

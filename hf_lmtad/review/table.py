@@ -75,11 +75,11 @@ def _of_scores(scores: pd.DataFrame) -> list[Finding]:
 def as_cells(findings: pd.DataFrame) -> pd.DataFrame:
     """The table as a file holds it. Times are local, and carry their offset where it is known."""
     offsets = findings["utc_offset_s"]
-    times = {name: pd.array(list(map(_iso, findings[name], offsets, strict=True)), "str") for name in _TIMES}
+    times = {name: pd.array(list(map(iso_time, findings[name], offsets, strict=True)), "str") for name in _TIMES}
     return findings.assign(**times).round(_DECIMALS).drop(columns=["utc_offset_s", *POSITIONS], errors="ignore")
 
 
-def _iso(time: pd.Timestamp, offset_s: float) -> str | None:
+def iso_time(time: pd.Timestamp, offset_s: float) -> str | None:
     if pd.isna(time):
         return None
     if not np.isnan(offset_s):

@@ -9,7 +9,7 @@ from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.review.ids import mover_key, mover_key_in
 
 SET_ASIDE = ("dismissed", "muted")
-_DEFAULT_RADIUS_M = 500  # for a row that states none, such as a live finding's
+DEFAULT_RADIUS_M = 500  # for a row that states none, such as a live finding's
 _OFFSET = r"(Z|[+-]\d\d:\d\d)$"
 
 
@@ -83,4 +83,4 @@ def _is_same_place(finding: Any, row: Any) -> bool:
     if np.isnan(x + y).any():
         return finding.place == row.place if row.place else finding.text == row.text
     here, there = in_space(x, y, geographic)
-    return bool(np.linalg.norm(here - there) <= (_DEFAULT_RADIUS_M if np.isnan(row.radius_m) else row.radius_m))
+    return bool(np.linalg.norm(here - there) <= (DEFAULT_RADIUS_M if np.isnan(row.radius_m) else row.radius_m))

@@ -7,13 +7,24 @@ import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import EARTH_RADIUS_M
-from hf_lmtad.report.style import FLAGGED, INK, MUTED, SURPRISAL_COLOURS, Spec, axis, figure, in_words, margin, rounded
-from hf_lmtad.report.track import Track
+from hf_lmtad.report.notebook.style import (
+    FLAGGED,
+    INK,
+    MUTED,
+    SURPRISAL_COLOURS,
+    Spec,
+    axis,
+    figure,
+    in_words,
+    margin,
+    rounded,
+)
+from hf_lmtad.report.notebook.track import Track
+from hf_lmtad.report.traffic import near_lon, traffic_pieces
 from hf_lmtad.words import metres
 
 _DEGREE_M = EARTH_RADIUS_M * np.pi / 180
-_TRAFFIC_POINTS, _LINE_POINTS, _MOST_PLACES = 40_000, 400, 1500
-_BREAK_MOVES = 12  # a move this many times the usual is a gap in the data, not a road
+_TRAFFIC_POINTS, _MOST_PLACES = 40_000, 1500
 _LEAST_VIEW_M, _LEAST_PLAIN_VIEW_M = 600, 5
 _MAP_PIXELS, _TILE_PIXELS = 380, 512
 
@@ -26,20 +37,12 @@ class Canvas:
     middle_lon: float
     basemap: bool
 
-    @classmethod
-    def around(cls, points: Trajectories, basemap: bool) -> Canvas:
-        lon = points.x[~np.isnan(points.x)]
-        middle_lon = float(np.angle(np.exp(1j * np.radians(lon)).sum(), deg=True))
-        if (lon > middle_lon + 180).any():  # the axis then reads 179, 180, 181 rather than -181, -180, -179
-            middle_lon += 360 * (middle_lon < -90)
-        return cls(points.geographic, middle_lon, basemap and points.geographic)
-
     @property
     def axes(self) -> tuple[str, str]:
         return ("lon", "lat") if self.basemap else ("x", "y")
 
     def east(self, x: np.ndarray) -> np.ndarray:
-        return x - 360 * np.rint((x - self.middle_lon) / 360) if self.geographic else x
+        return near_lon(x, self.middle_lon) if self.geographic else x
 
     def trace(self, x: np.ndarray, y: np.ndarray, mode: str, **settings: object) -> Spec:
         kind, (east, north) = "scattermap" if self.basemap else "scatter", self.axes
@@ -50,24 +53,21 @@ class Canvas:
 
 def traffic_lines(canvas: Canvas, routes: Trajectories) -> Spec:
     """As many of `routes`, from the first on, as draw quickly."""
-    routes = routes.where(~np.isnan(routes.x))
-    stride = -(-routes.lengths // _LINE_POINTS)
-    routes = routes.where((np.arange(len(routes.x)) - routes.offsets[routes.owner]) % stride[routes.owner] == 0)
-    x, y, owner = (values[:_TRAFFIC_POINTS] for values in (canvas.east(routes.x), routes.y, routes.owner))
-    move, starts = np.hypot(np.diff(x), np.diff(y)), np.diff(owner) != 0
-    usual = np.quantile(np.append(move[~starts & (move > 0)], 0), 0.75)
-    breaks = np.flatnonzero(starts | (move > _BREAK_MOVES * usual) | (canvas.geographic & (move > 180))) + 1
+    pieces = traffic_pieces(routes, _TRAFFIC_POINTS)
+    x = np.concatenate([[], *(np.append(canvas.east(routes.x[piece]), np.nan) for piece in pieces)])
+    y = np.concatenate([[], *(np.append(routes.y[piece], np.nan) for piece in pieces)])
     # The fewer the lines, the darker each, so that busy ways stand out in data of any size.
-    opacity = np.clip(6 / np.sqrt(starts.sum() + 1), 0.25, 0.7)
+    opacity = np.clip(6 / np.sqrt(len(pieces) + 1), 0.25, 0.7)
     line = {"color": f"rgba(120,136,158,{opacity:.2f})", "width": 1}
-    return canvas.trace(np.insert(x, breaks, np.nan), np.insert(y, breaks, np.nan), "lines", line=line, opacity=0.55)
+    return canvas.trace(x[:-1], y[:-1], "lines", line=line, opacity=0.55)
 
 
 def place_dots(canvas: Canvas, visits: Trajectories, own: bool) -> Spec:
     """Everyone's places, faintly; or one user's own, sized by their visits."""
-    counts = pd.DataFrame({"x": canvas.east(visits.x), "y": visits.y}).value_counts()
+    counts = pd.DataFrame({"x": visits.x, "y": visits.y}).value_counts()
     places = counts.head(_MOST_PLACES // 10 if own else _MOST_PLACES).reset_index()
     x, y, count = (places[name].to_numpy() for name in ("x", "y", "count"))
+    x = canvas.east(x)
     if not own:
         return canvas.trace(x, y, "markers", marker={"size": 4, "color": "#d3d9e1"})
     marker = {"size": rounded(7 + 20 * np.sqrt(count / count.max(initial=1)), 0), "color": "rgba(90,112,143,0.4)"}
@@ -82,8 +82,6 @@ def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range:
     if not len(point):
         return None
     x, y, nats = canvas.east(track.points.x[point]), track.points.y[point], track.surprisal[point]
-    if canvas.geographic:
-        x = np.unwrap(x, period=360)
     halos, labels = [], dict[str, int]()
     for span in track.spans:
         first, last = track.ends_of(span)

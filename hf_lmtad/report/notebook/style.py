@@ -14,11 +14,9 @@ SURPRISAL_COLOURS = [[0, "#2f6fb5"], [0.25, "#7fb2dc"], [0.5, "#f3c24f"], [0.75,
 
 def plain(text: str, most_chars: int = 80) -> str:
     """Users' text, which plotly would otherwise read as HTML or TeX."""
-    return html.escape(shortened(text, most_chars), quote=False).replace("$", "&#36;")
-
-
-def shortened(text: str, most_chars: int) -> str:
-    return text if len(text) <= most_chars else text[: most_chars - 1] + "…"
+    return html.escape(text if len(text) <= most_chars else text[: most_chars - 1] + "…", quote=False).replace(
+        "$", "&#36;"
+    )
 
 
 def in_words(name: str) -> str:

@@ -8,7 +8,10 @@ import numpy as np
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trips import as_datetimes
-from hf_lmtad.report.style import plain
+from hf_lmtad.report.notebook.style import plain
+from hf_lmtad.report.thinning import shape_of, thinned
+
+_MOST_POINTS = 5000
 
 
 @dataclass(frozen=True)
@@ -17,19 +20,16 @@ class Track:
     surprisal: np.ndarray
     spans: list[dict[str, Any]]
     is_route: bool
-    most_points: int
 
     @cached_property
     def shown(self) -> np.ndarray:
-        """Positions of the points to draw: evenly spaced ones, each stretch's most surprising, and spans' ends."""
+        """Positions of the points to draw: those that give the shape, the most surprising, and spans' ends."""
         count = len(self.surprisal)
-        if count <= self.most_points:
+        if count <= _MOST_POINTS:
             return np.arange(count)
-        stride = -(-2 * count // self.most_points)
-        padded = np.pad(np.nan_to_num(self.surprisal), (0, -count % stride), constant_values=-np.inf)
-        firsts = np.arange(0, count, stride)
+        peaks = np.argsort(-self.surprisal)[: _MOST_POINTS // 2]
         ends = [point for span in self.spans for point in self.ends_of(span)]
-        return np.unique([*firsts, *(firsts + padded.reshape(-1, stride).argmax(1)), *ends, count - 1])
+        return np.unique([*thinned(shape_of(self.points), _MOST_POINTS // 2), *peaks, *ends])
 
     def ends_of(self, span: dict[str, Any]) -> tuple[int, int]:
         """A span's first and last point. A route's move starts at the point before the one that it leads to."""

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.report.style import (
+from hf_lmtad.report.notebook.style import (
     EPISODE,
     FLAGGED,
     INK,
@@ -19,7 +19,7 @@ from hf_lmtad.report.style import (
     in_words,
     rounded,
 )
-from hf_lmtad.report.track import Track
+from hf_lmtad.report.notebook.track import Track
 
 _BINS = 60
 _DASHED = {"color": MUTED, "width": 1, "dash": "dash"}
@@ -111,9 +111,7 @@ def day_traces(dates: np.ndarray, score: np.ndarray, flagged: np.ndarray) -> lis
     ]
 
 
-def timeline_figure(
-    days: list[Spec], episodes: pd.DataFrame, threshold: float | None, selected: tuple[str, float] | None
-) -> Spec:
+def timeline_figure(days: list[Spec], episodes: pd.DataFrame, threshold: float | None) -> Spec:
     half_day = pd.Timedelta(hours=12)
     stretches = [(str(row.start - half_day), str(row.end + half_day)) for row in episodes.itertuples()]
     shapes = [band(first, last, EPISODE) for first, last in stretches]
@@ -122,9 +120,6 @@ def timeline_figure(
         level = {"x0": 0, "x1": 1, "xref": "paper", "y0": threshold, "y1": threshold}
         shapes.append({"type": "line", **level, "line": _DASHED})
         captions.append(caption(0, "threshold", MUTED, xref="paper", xanchor="left", y=threshold, yref="y"))
-    if selected:
-        ring = {"symbol": "circle-open", "size": 15, "color": INK, "line": {"width": 2}}
-        days = [*days, {"type": "scatter", "x": [selected[0]], "y": [selected[1]], "marker": ring, "hoverinfo": "skip"}]
     return figure(
         days, xaxis=axis(type="date", showgrid=False), yaxis=axis("score"), shapes=shapes, annotations=captions
     )

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.report.style import FLAGGED, INK, Spec, axis, figure, margin, plain, rounded
-from hf_lmtad.report.track import Track
+from hf_lmtad.report.notebook.style import FLAGGED, INK, Spec, axis, figure, margin, plain, rounded
+from hf_lmtad.report.notebook.track import Track
 
 MOST_STEPS = 30
 _ROW_PIXELS, _ROW_CHARS, _FEWEST_CHARS = 36, 160, 10

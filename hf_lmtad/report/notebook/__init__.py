@@ -1,0 +1,1 @@
+"""The plotly figures that `Plots` gives."""

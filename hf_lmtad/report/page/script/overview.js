@@ -1,0 +1,126 @@
+// The view with no finding selected: all that passes the filters, or one mover, or one event.
+import { historyPanel, whenPanel } from "./charts.js";
+import { contents, eventById, findings, hueOfKind, hueStyle, moverById, tally } from "./data.js";
+import { html, panel } from "./dom.js";
+import { eventEntry, eventTitle, kindBadge, moverEntry, moverFacts, scoreWords } from "./entries.js";
+import { listScene } from "./scenes.js";
+import { findingLink, findingsIn, linkTo, moverLink, state } from "./state.js";
+import {
+  capitalised,
+  counted,
+  joined,
+  moverWords,
+  numberWords,
+  periodWords,
+  placeWords,
+  spaced,
+  whoWords,
+} from "./words.js";
+
+const TOP_ENTRIES = 4;
+
+function headRow(...children) {
+  return html("div", { class: "row" }, children);
+}
+
+function summaryHead(title, item) {
+  return [
+    headRow(html("h2", { id: "who" }, title), item.kind && kindBadge(item.kind)),
+    item.text && html("p", { class: "text", id: "what" }, capitalised(item.text)),
+  ];
+}
+
+function moverHead(mover) {
+  return [
+    headRow(html("a", { href: linkTo({ mover: "" }) }, "‹ All movers")),
+    summaryHead(moverWords(mover.id), mover),
+    html("p", { class: "facts" }, moverFacts(mover)),
+  ];
+}
+
+function eventHead(event) {
+  return [
+    headRow(html("a", { href: linkTo({ event: "", list: "events" }) }, "‹ All events")),
+    summaryHead(eventTitle(event), event),
+    html("p", { class: "facts" }, joined(periodWords(event), placeWords(event), scoreWords(event))),
+    headRow(event.user_ids.map((id) => html("a", { href: moverLink(id) }, moverWords(id)))),
+  ];
+}
+
+function strongestHead(shown) {
+  const [top] = shown;
+  const noun = state.list === "faults" ? "data fault" : "finding";
+  return [
+    html("small", {}, `The strongest of ${counted(shown.length, noun)}`),
+    summaryHead(html("a", { href: findingLink(top) }, whoWords(top)), top),
+    html("p", { class: "facts" }, joined(periodWords(top), placeWords(top))),
+    headRow(html("a", { id: "begin", href: findingLink(top) }, "Review it ›")),
+  ];
+}
+
+function emptyHead() {
+  if (findings.length) return html("h2", { id: "who" }, "No findings are left in this list");
+  const title = contents.highest.length ? "Nothing was flagged" : "Nothing could be scored";
+  const advice = contents.highest.length
+    ? "A higher --alert-rate flags and explains more."
+    : "The notes below say why.";
+  return summaryHead(title, { text: advice });
+}
+
+/** Bars that filter by kind. A finding counts under each of its kinds, as in the filter. */
+function kindBars(shown, list) {
+  const counts = tally(shown.flatMap((finding) => finding.kinds));
+  const bar = ([kind, count]) =>
+    html(
+      "a",
+      { href: linkTo({ kind, list }), style: hueStyle(hueOfKind(kind)) },
+      html("span", {}, spaced(kind)),
+      html("i", { style: `width: ${(100 * count) / counts[0][1]}%` }),
+      html("span", {}, numberWords(count)),
+    );
+  return html("div", { class: "bars", id: `${list}-kinds` }, counts.map(bar));
+}
+
+function topPanel(heading, list, entries, entryOf) {
+  const all = html("a", { href: linkTo({ list }) }, `all ${numberWords(entries.length)}`);
+  return entries.length > 0 && panel(heading, all, entries.slice(0, TOP_ENTRIES).map(entryOf));
+}
+
+function highestPanel() {
+  const row = (one) => html("tr", {}, html("td", {}, one.trajectory_id), html("td", {}, one.score.toFixed(1)));
+  return (
+    contents.highest.length > 0 &&
+    panel("The highest scores", "", html("table", { id: "highest" }, contents.highest.map(row)))
+  );
+}
+
+function overviewHead(shown, mover, event) {
+  if (event) return eventHead(event);
+  if (mover) return moverHead(mover);
+  return shown.length ? strongestHead(shown) : emptyHead();
+}
+
+export function overview(lists) {
+  const shown = findingsIn(lists);
+  const [mover, event] = [state.mover && moverById.get(state.mover), eventById.get(state.event)];
+  const faults = html(
+    "a",
+    { href: linkTo({ list: "faults" }) },
+    `${numberWords(lists.faults.length)} positions that are hard to believe`,
+  );
+  return {
+    head: overviewHead(shown, mover, event),
+    scene: listScene(lists),
+    beside: [
+      mover ? historyPanel(mover) : whenPanel(shown),
+      lists.behaviour.length > 0 &&
+        panel("Unusual behaviour", "by kind; a finding may have several", kindBars(lists.behaviour, "behaviour")),
+      lists.faults.length > 0 && panel("Data faults", faults, kindBars(lists.faults, "faults")),
+      highestPanel(),
+    ],
+    below: [
+      !mover && topPanel("Top movers", "movers", lists.movers, moverEntry),
+      !event && topPanel("Top events", "events", lists.events, eventEntry),
+    ],
+  };
+}

@@ -1,0 +1,211 @@
+// What the map shows for a list, a trip or a day. map.js says what a scene is.
+import { contents, eventById, hueAt, hueOfKind, hueStyle, positionOf, tally } from "./data.js";
+import { dotsOf, legendKey, svg } from "./dom.js";
+import { pixelsApart } from "./gestures.js";
+import { normalPoints } from "./ground.js";
+import { areaBox, circleMark, findingMarks, headingMarks, labelMarks, lineMark } from "./marks.js";
+import { boundsOf, metresPerUnit, planeLine, toPlane } from "./projection.js";
+import { areaOf, eventLink, findingsIn, linkTo, state } from "./state.js";
+import { clockWords, counted, moverWords, spaced, whoWords } from "./words.js";
+
+// Enough to see a ship's coast or a taxi's streets around it. Plain metres may be those of a room or a pitch.
+const LEAST_VIEW_M = !contents.geographic ? 5 : contents.mover === "ship" ? 5000 : 1000;
+const BACKGROUND_KEY = legendKey("traffic", contents.is_route ? "normal traffic" : "everyone's places");
+const HALO_PIXELS = 15;
+const MOST_TRACK_KEYS = 6;
+
+/** Without the few points, such as wild fixes, that would shrink the rest to a dot. */
+function withoutStrays(points) {
+  const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
+  const centre = [0, 1].map((axis) => median(points.map((point) => point[axis])));
+  const distances = points.map((point) => pixelsApart(point, centre));
+  const usual = distances.toSorted((a, b) => a - b)[Math.floor(distances.length * 0.9)];
+  const limit = Math.max(4 * usual, (5 * LEAST_VIEW_M) / metresPerUnit(centre));
+  return points.filter((_, i) => distances[i] <= limit);
+}
+
+const normalFrame = withoutStrays(normalPoints.filter((_, i) => i % Math.ceil(normalPoints.length / 3000) === 0));
+
+function pointsOf(items) {
+  return items.map(positionOf).filter(Boolean).map(toPlane);
+}
+
+function eventRadius(event) {
+  return event.radius_m / metresPerUnit(toPlane(positionOf(event)));
+}
+
+function eventMark(view, event) {
+  const radius = Math.max(eventRadius(event) * view.scale, HALO_PIXELS);
+  const circle = circleMark(view.toPixel(toPlane(positionOf(event))), radius, { class: "halo" }, event.text);
+  return svg("a", { class: "event", href: eventLink(event.event_id), tabindex: -1 }, circle);
+}
+
+function listFrame(shown, area, event, eventPoints) {
+  if (area) return area;
+  if (event) {
+    const [[x, y], radius] = [toPlane(positionOf(event)), eventRadius(event)];
+    return [[x - radius, y - radius], [x + radius, y + radius], ...withoutStrays(eventPoints)];
+  }
+  const points = pointsOf(shown);
+  if (!contents.is_route && points.length > 20) return withoutStrays(points);
+  return [...withoutStrays(points), ...normalFrame];
+}
+
+export function listScene(lists) {
+  const event = eventById.get(state.event);
+  const shownEvents = event ? [event] : state.list === "events" ? lists.events : [];
+  const shown = state.list === "events" && !event ? [] : findingsIn(lists);
+  const sides = areaOf(state);
+  const southWest = sides && toPlane(sides.slice(0, 2));
+  const area = sides && [
+    southWest,
+    [southWest[0] + (sides[2] - sides[0]) / (contents.geographic ? 360 : 1), toPlane(sides.slice(2))[1]],
+  ];
+  const tracks = (event?.tracks ?? []).map((track, i) => ({
+    name: moverWords(track.user_id),
+    hue: hueAt((i + 4) % 8),
+    lines: track.lines.map((line) => planeLine(line)),
+  }));
+  const first = shown.find(positionOf);
+  return {
+    subject: linkTo({}),
+    leastM: sides ? LEAST_VIEW_M / 10 : LEAST_VIEW_M,
+    frame: listFrame(
+      [...shown, ...shownEvents],
+      area,
+      event,
+      tracks.flatMap((track) => track.lines.flat()),
+    ),
+    legend: [
+      tracks.length <= MOST_TRACK_KEYS && tracks.map((track) => legendKey(track.hue, track.name)),
+      tally(shown.map((finding) => finding.kind)).map(([kind]) => legendKey(hueOfKind(kind), spaced(kind))),
+      BACKGROUND_KEY,
+    ],
+    marks: (view) => [
+      area && areaBox(area.map((corner) => view.toPixel(corner))),
+      shownEvents.map((one) => eventMark(view, one)),
+      tracks.map(({ lines, hue }) =>
+        lines.map((line) => lineMark(view, line, { class: "track", style: hueStyle(hue) })),
+      ),
+      findingMarks(view, shown),
+      first && labelMarks(view, [{ pixel: view.toPixel(pointsOf([first])[0]), text: whoWords(first), gap: 14 }]),
+    ],
+  };
+}
+
+/** The ring and the label that say where a finding is. */
+function findingSpot(view, finding) {
+  if (!positionOf(finding)) return { labels: [] };
+  const pixel = view.toPixel(toPlane(positionOf(finding)));
+  return {
+    halo: circleMark(pixel, HALO_PIXELS, { class: "halo", id: "spot" }),
+    labels: [{ pixel, text: spaced(finding.kind), gap: HALO_PIXELS + 5, isLoud: true }],
+  };
+}
+
+/** For a finding whose track the page does not hold. */
+export function spotScene(finding) {
+  return {
+    subject: finding,
+    leastM: LEAST_VIEW_M,
+    frame: positionOf(finding) ? [...pointsOf([finding]), ...normalFrame] : [],
+    legend: BACKGROUND_KEY,
+    marks: (view) => {
+      const { halo, labels } = findingSpot(view, finding);
+      return [halo, labelMarks(view, labels)];
+    },
+  };
+}
+
+export function tripScene(finding, trip) {
+  const track = planeLine(trip.line);
+  const stretch = track.slice(trip.odd[0], trip.odd[1] + 1);
+  const [usual, episode] = [trip.ways ?? trip.own_trips, trip.episode ?? []].map((lines) =>
+    lines.map((line) => planeLine(line)),
+  );
+  const own = [...withoutStrays(track), ...stretch, ...episode.flat()];
+  // Other trips help to frame one that is no journey, but may lie anywhere.
+  const { left, top, right, bottom } = boundsOf(own);
+  const isTiny = Math.hypot(right - left, bottom - top) * metresPerUnit(track[0]) < LEAST_VIEW_M;
+  return {
+    subject: finding,
+    leastM: LEAST_VIEW_M,
+    frame: trip.ways || trip.episode || isTiny ? [...own, ...withoutStrays(usual.flat())] : own,
+    stretch,
+    legend: [
+      legendKey("odd", trip.episode ? "the episode" : "odd stretch"),
+      legendKey("ink", "this trip"),
+      usual.length > 0 && legendKey("usual", trip.ways ? "the usual way" : "its other trips"),
+      BACKGROUND_KEY,
+    ],
+    marks: (view) => {
+      const pixels = track.map((point) => view.toPixel(point));
+      const { halo, labels } = findingSpot(view, finding);
+      return [
+        usual.map((line) => lineMark(view, line, { class: "way" })),
+        episode.map((line) => lineMark(view, line, { class: "episode" })),
+        halo,
+        lineMark(view, track, { class: "track", id: "track" }),
+        svg("path", { class: "fixes", d: dotsOf(pixels) }),
+        lineMark(view, stretch, { class: "odd", id: "stretch" }),
+        headingMarks(pixels),
+        [pixels[0], pixels.at(-1)].map((pixel) => circleMark(pixel, 5.5, { class: "dot" })),
+        labelMarks(view, [...labels, { pixel: pixels[0], text: "start" }, { pixel: pixels.at(-1), text: "end" }]),
+      ];
+    },
+  };
+}
+
+export function dayScene(finding, day) {
+  const track = planeLine(day.line);
+  const visits = day.visits.filter((visit) => visit.located).map((visit, i) => ({ ...visit, point: track[i] }));
+  const haunts = day.places.map((place) => ({ ...place, point: planeLine(place.at)[0] }));
+  const oddFirst = visits.toSorted((a, b) => b.odd - a.odd);
+  const spots = [...Map.groupBy(oddFirst, (visit) => visit.point.join()).values()];
+  const visitLabel = (visit) => `${visit.local_s === null ? "" : clockWords(visit.local_s * 1000)} ${visit.place}`;
+  return {
+    subject: finding,
+    leastM: LEAST_VIEW_M,
+    frame: [...track, ...haunts.slice(0, 6).map((haunt) => haunt.point)],
+    legend: [
+      legendKey("odd", "odd visits"),
+      legendKey("ink", "this day"),
+      legendKey("usual", "their usual places"),
+      BACKGROUND_KEY,
+    ],
+    marks: (view) => [
+      haunts.map((haunt) => {
+        const radius = 4 + 14 * Math.sqrt(haunt.visits / haunts[0].visits);
+        return circleMark(
+          view.toPixel(haunt.point),
+          radius,
+          { class: "haunt" },
+          `${haunt.place} ${counted(haunt.visits, "visit")}`,
+        );
+      }),
+      lineMark(view, track, { class: "track", id: "track" }),
+      oddFirst
+        .toReversed()
+        .map((visit) =>
+          circleMark(
+            view.toPixel(visit.point),
+            6,
+            { class: "dot", style: hueStyle(visit.odd ? "odd" : "ink") },
+            visitLabel(visit),
+          ),
+        ),
+      labelMarks(view, [
+        ...spots.map(([first, ...again]) => ({
+          pixel: view.toPixel(first.point),
+          text: visitLabel(first) + (again.length ? ` +${again.length}` : ""),
+          isLoud: first.odd,
+          gap: 10,
+        })),
+        ...haunts
+          .slice(0, 3)
+          .filter((haunt) => haunt.place && visits.every((visit) => pixelsApart(visit.point, haunt.point) > 0))
+          .map((haunt) => ({ pixel: view.toPixel(haunt.point), text: `usual ${haunt.place}`, gap: 16 })),
+      ]),
+    ],
+  };
+}

@@ -1,0 +1,85 @@
+"""A corpus with its scores, by position in it. The page and the notebook's plots are both drawn from this."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from datasets import Dataset
+
+from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+
+Explain = Callable[[np.ndarray], pd.DataFrame]
+
+_SAMPLE_TRAJECTORIES, _SAMPLE_POINTS = 8000, 500_000
+
+
+@dataclass
+class Scored:
+    corpus: Dataset
+    scores: pd.DataFrame  # in the corpus's order
+    threshold: float | None
+    explain: Explain  # gives the predicted tokens of the trajectories at some positions
+    user_thresholds: Mapping[str, float] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.cut = cut_of(self.corpus)
+        self.is_route = self.cut.kind == "route"
+        self.score = self.scores["score"].to_numpy(float, na_value=np.nan)
+        self.flagged = self.scores["is_anomaly"].to_numpy(bool, na_value=False)
+        self.users = self.scores["user_id"].astype("str").fillna("")
+        self.starts = self.scores["start_time"].dt.tz_localize(None).to_numpy()
+
+    def points(self, rows: np.ndarray) -> Trajectories:
+        return to_trajectories(self.corpus, rows)
+
+    def tokens(self, rows: np.ndarray) -> dict[int, pd.DataFrame]:
+        """Each row's predicted tokens. They come back by id, so rows that share an id are asked for in turn."""
+        ids = self.scores["trajectory_id"].iloc[rows].set_axis(rows)
+        tokens: dict[int, pd.DataFrame] = {}
+        for _, turn in ids.groupby(ids.groupby(ids).cumcount()):
+            table = self.explain(turn.index.to_numpy())
+            positions = table.groupby("trajectory_id").indices
+            tokens |= {row: table.iloc[positions.get(name, [])] for row, name in turn.items()}
+        return tokens
+
+    @cached_property
+    def rows_of(self) -> dict[str, np.ndarray]:
+        """Each user's trajectories, in time order. Those of no user are under ""."""
+        groups = self.users.groupby(self.users).indices
+        return {user: rows[np.argsort(self.starts[rows], kind="stable")] for user, rows in groups.items()}
+
+    @cached_property
+    def period(self) -> list[pd.Timestamp]:
+        """The first and the last time in the data, if it has times."""
+        times = pd.concat([self.scores["start_time"], self.scores["end_time"]]).dropna()
+        return [times.min(), times.max()] if len(times) else []
+
+    def normal_around(self, row: int) -> np.ndarray:
+        """The same user's other, normal trajectories, the nearest in time first."""
+        rows = self.rows_of[self.users.iloc[row]]
+        rows = rows[self.is_normal[rows] & (rows != row)]
+        return rows[np.argsort(np.abs(self.starts[rows] - self.starts[row]), kind="stable")]
+
+    def threshold_of(self, user: str) -> float | None:
+        return self.user_thresholds.get(user, self.threshold)
+
+    @cached_property
+    def is_normal(self) -> np.ndarray:
+        is_odd = self.flagged | (self.scores["spans"].map(len) > 0).to_numpy()
+        if "in_episode" in self.scores:
+            is_odd |= self.scores["in_episode"].to_numpy(bool, na_value=False)
+        if is_odd.mean() > 0.5:  # most of a dirty file's trips have a bad fix, and are ordinary otherwise
+            is_odd &= (self.scores["category"] != "position").to_numpy()
+        return ~is_odd
+
+    @cached_property
+    def sample_rows(self) -> np.ndarray:
+        """A fixed random sample of the normal trajectories."""
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(self.is_normal))[:_SAMPLE_TRAJECTORIES]
+        return rows[: self.scores["n_points"].to_numpy()[rows].cumsum().searchsorted(_SAMPLE_POINTS) + 1]
+
+    @cached_property
+    def sample(self) -> Trajectories:
+        return self.points(self.sample_rows)
