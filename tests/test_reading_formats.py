@@ -194,7 +194,9 @@ def test_hub_dataset_gives_its_train_split(tmp_path, monkeypatch):
     POINTS.to_csv(tmp_path / "train.csv")
     POINTS.assign(trip_id="other").to_csv(tmp_path / "test.csv")
     asked = []
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda name, **_: asked.append(name) or str(tmp_path))
+    monkeypatch.setattr(
+        "hf_lmtad.reading.paths.snapshot_download", lambda name, **_: asked.append(name) or str(tmp_path)
+    )
     check(load_corpus("some-owner/trips"))
     assert list(load_corpus("hf://datasets/some-owner/trips/test.csv")["trajectory_id"]) == ["other"]
     with pytest.raises(InputError, match="no such file"):

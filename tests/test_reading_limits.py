@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import tracemalloc
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -76,3 +78,50 @@ def test_nesting(tmp_path, name, text):
     (tmp_path / name).write_text(text)
     with pytest.raises(InputError, match=r"cannot read|lists of lists|pairs|no tracks"):
         load_corpus(tmp_path / name)
+
+
+def peak_bytes_of_refusal(path, cause):
+    tracemalloc.start()
+    try:
+        with pytest.raises(InputError, match=cause):
+            load_corpus(path)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+@pytest.mark.parametrize("name", ["a.zip", "a.kmz", "a.xlsx"])
+def test_a_zip_that_unpacks_too_far_is_not_unpacked(tmp_path, name):
+    with zipfile.ZipFile(tmp_path / name, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr("a.csv", bytes(60_000_000))
+    assert peak_bytes_of_refusal(tmp_path / name, "unpacks to 60,000,000 bytes") < 1_000_000
+
+
+def test_zips_of_too_many_files_or_of_zips(tmp_path, monkeypatch):
+    with zipfile.ZipFile(tmp_path / "a.zip", "w") as archive:
+        for name in "abc":
+            archive.writestr(f"{name}.zip", "PK")
+    with pytest.raises(InputError, match="unpack"):
+        load_corpus(tmp_path / "a.zip")
+    monkeypatch.setattr("hf_lmtad.reading.limits.MAX_ZIP_FILES", 2)
+    with pytest.raises(InputError, match="in 3 files"):
+        load_corpus(tmp_path / "a.zip")
+
+
+def test_a_json_object_is_given_up_at_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_lmtad.reading.json_records._CHUNK_CHARS", 1000)
+    monkeypatch.setattr("hf_lmtad.reading.json_records.MAX_LINE_BYTES", 10_000)
+    (tmp_path / "a.json").write_text('{"lat": [' + "41.5," * 2_000_000 + "1]}")
+    assert peak_bytes_of_refusal(tmp_path / "a.json", "over 10,000 bytes") < 1_000_000
+
+
+@pytest.mark.parametrize("wrap", ['{{"a": {}}}', '{{"a": [{}]}}'])
+def test_json_depth(tmp_path, wrap):
+    text = '{"lat": 41, "lon": 8}'
+    for depth in range(1, 40):
+        text = wrap.format(text)
+        (tmp_path / "a.json").write_text(text)
+        if depth == 14:
+            assert load_corpus(tmp_path / "a.json")[0]["lat"] == [41]
+    with pytest.raises(InputError, match="over 32 levels"):
+        load_corpus(tmp_path / "a.json")

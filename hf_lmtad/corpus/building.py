@@ -26,6 +26,7 @@ from hf_lmtad.corpus.spool import MEMORY_POINTS, Spool, by_track, in_chunks, sel
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.columns import IDS
 from hf_lmtad.reading.parsing import Batch
 from hf_lmtad.reading.reader import Reader, Wishes
 from hf_lmtad.reading.schema import LABEL
@@ -112,7 +113,7 @@ def _summary(table: pa.Table, reader: Reader, like: Cut | None) -> list[str]:
     lines, points = reader.notes.lines(), int(table["n_points"].to_numpy().sum())
     if not points and like is None:
         raise InputError(f"the data has no usable points ({'; '.join(line for line in lines if 'first at' in line)})")
-    is_unnamed = reader.roles.keys().isdisjoint(("user_id", "trajectory_id")) and table["user_id"].null_count
+    is_unnamed = not any(role in IDS for role, _ in reader.schema.columns) and table["user_id"].null_count
     if is_unnamed and reader.notes.total(SAME_TIME) > max(2, points / 4):
         raise InputError(
             "many points share a time, so several tracks seem mixed; name the id with --column user_id=NAME"
@@ -172,6 +173,8 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     cleaned = assemble(_decoded(sample, reader, cut), tracks.trajectory_id, tracks.user_id, lenient, instants=False)
     kind, staypoints = defaults.fit_kind(cleaned, reader, options, like)
     cut = replace(cut, kind=kind, staypoints=staypoints, own_ids=own_ids and not staypoints)
+    if kind == "route" and not (own_ids or user.astype(bool).any() or ("user_id", "") in cut.columns):
+        defaults.require_one_mover(cleaned)
     if kind == "routine":
         if not cut.own_ids and np.isinf(census.first_s).all():
             raise InputError(

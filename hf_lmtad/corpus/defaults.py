@@ -23,11 +23,13 @@ from hf_lmtad.corpus.positions import (
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import VISIT_LABELS, has_position
+from hf_lmtad.reading.inspection import LEAP
 from hf_lmtad.reading.parsing import Batch
 from hf_lmtad.reading.reader import Reader
 from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
 
 _SPARSE_S = 600
+_FEWEST_MIXED = 10  # fewer points may zigzag by chance
 _ANTARCTIC_LAT = -60
 
 
@@ -122,6 +124,18 @@ def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut |
         return kind, not sparse and not any(np.mean(values[1:] != values[:-1]) > 0.5 for values in named)
     on_a_timer = usual_s < min(1.2 * low_s, 6 * 3600)
     return kind, bool(not sparse or on_a_timer)
+
+
+def require_one_mover(track: Trajectories) -> None:
+    """A file of several movers, one after another, makes far more sense in the order of its rows than by time."""
+    points = np.flatnonzero(~np.isnan(track.x))
+    in_rows = points[np.argsort(track.row[points], kind="stable")]
+    by_time, by_row = (np.hypot(np.diff(track.x[order]), np.diff(track.y[order])).sum() for order in (points, in_rows))
+    if len(points) >= _FEWEST_MIXED and by_time > LEAP * by_row:
+        raise InputError(
+            "these rows seem to be several movers', one after another; name their id with --column user_id=NAME,"
+            " or pass --column user_id= if they are one's"
+        )
 
 
 def fit_zone(

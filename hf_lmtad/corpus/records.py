@@ -57,10 +57,10 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
         _require_positions(batch, tracks, cut)
     if cut.kind == "routine":
         return _as_days(tracks, records, ids["trajectory_id"], cut)
-    time_s, x, y = numbers([record.get(name) for name in NEXT_FIX for record in records]).reshape(
-        3, -1
-    )  # a corpus has them
-    return with_trip_starts(replace(tracks, next_time_s=time_s, next_x=x, next_y=y))
+    if any("next_x" in record for record in records):  # as a corpus's rows do
+        time_s, x, y = (numbers([record.get(name) for record in records]) for name in NEXT_FIX)
+        tracks = replace(tracks, next_time_s=time_s, next_x=x, next_y=y)
+    return with_trip_starts(tracks)
 
 
 def _one_id(field: str, value: Any) -> Any:

@@ -130,7 +130,9 @@ def choose_columns(
     take(["time"])  # last, as its loose patterns would take an end time
     for roles in (("lat", "lon"), ("lon_lat",), ("lat_lon",)):
         if not any(chosen.keys() >= set(position) for position in POSITIONS) and chosen.keys().isdisjoint(VISIT_LABELS):
+            before = dict(chosen)
             take(roles, last_resort=True)
+            chosen = chosen if chosen.keys() >= set(roles) else before
     take_stored(EXTRAS)
     take(EXTRAS)
     if "trajectory_id" in chosen or "user_id" not in chosen:

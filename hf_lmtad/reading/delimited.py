@@ -16,12 +16,17 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import find, is_known
 from hf_lmtad.reading.limits import MAX_LINE_BYTES
 from hf_lmtad.reading.spellings import spelling
-from hf_lmtad.reading.streams import open_text
+from hf_lmtad.reading.streams import BLOCK_CHARS, count_lines, next_lines, open_text
 from hf_lmtad.reading.tables import NoRows, Table, distinct, from_arrow, from_blocks
 
 HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t| "
-_HEAD_CHARS, _BLOCK_CHARS = 1_000_000, 8_000_000
+_HEAD_CHARS = 1_000_000
+CONVERSIONS = {
+    ".tcx": "TCX is not read; convert it with: gpsbabel -i gtrnctr -f FILE -o gpx -F track.gpx",
+    ".fit": "FIT is not read; convert it with: gpsbabel -i garmin_fit -f FILE -o gpx -F track.gpx",
+    ".nmea": "NMEA is not read; convert it with: gpsbabel -i nmea -f FILE -o gpx -F track.gpx (or pyais, for AIS)",
+}
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
@@ -47,7 +52,7 @@ def header_score(cells: Sequence[str], named: Sequence[str]) -> int:
 
 def from_csv(path: Path, options: TextOptions, dialect: Dialect | None = None, **details: Any) -> Table:
     with open_text(path, options.encoding) as stream:
-        text = _next_block(stream, _HEAD_CHARS, path)
+        text = next_lines(stream, _HEAD_CHARS, path)
         if "\0" in text[:1000]:
             raise InputError(f"{path} is not text in a known format; if it is UTF-16, pass --encoding utf-16-le")
         if text.lstrip().startswith(("$GP", "$GN", "!AIVD", "\\s:", "\\c:")):
@@ -60,25 +65,10 @@ def from_csv(path: Path, options: TextOptions, dialect: Dialect | None = None, *
     def blocks(wanted: list[str]) -> Iterator[pa.Table]:
         with open_text(path, options.encoding) as stream:
             splitter = _Splitter(path, found, stream)
-            while text := _next_block(stream, _BLOCK_CHARS, path):
+            while text := next_lines(stream, BLOCK_CHARS, path):
                 yield splitter.table(text, wanted)
 
     return from_blocks(str(path), first, blocks, **details)
-
-
-CONVERSIONS = {
-    ".tcx": "TCX is not read; convert it with: gpsbabel -i gtrnctr -f FILE -o gpx -F track.gpx",
-    ".fit": "FIT is not read; convert it with: gpsbabel -i garmin_fit -f FILE -o gpx -F track.gpx",
-    ".nmea": "NMEA is not read; convert it with: gpsbabel -i nmea -f FILE -o gpx -F track.gpx (or pyais, for AIS)",
-}
-
-
-def _next_block(stream: io.TextIOWrapper, size: int, path: Path) -> str:
-    """Whole lines."""
-    text, rest = stream.read(size), stream.readline(MAX_LINE_BYTES)
-    if len(rest) == MAX_LINE_BYTES:
-        raise InputError(f"{path} has a line of over {MAX_LINE_BYTES:,} bytes; give each point a line")
-    return text + rest
 
 
 def _cells(line: str, separator: str, strict: bool = False) -> list[str]:
@@ -149,7 +139,7 @@ class _Splitter:
             )
         except pa.ArrowInvalid:
             return None
-        lines = data.count(b"\n") + (not text.endswith("\n"))
+        lines = count_lines(data)
         if is_quoted and len(table) != lines:
             return None
         self._line += lines
@@ -177,30 +167,24 @@ class _Splitter:
             yield cells + [""] * (width - len(cells))
 
     def _with_open_quote(self, line: str, lines: deque[str]) -> list[str]:
-        """Either the quote is a stray letter in a row among rows, or a value goes on over further lines."""
+        """Either a value goes on over further lines, none of which is a row, or the quote is a stray letter."""
         separator, width = self._dialect.separator, len(self._dialect.names)
-
-        def is_row(text: str) -> bool:
-            return text.count(separator) >= max(1, width - 1)
-
-        def following() -> str:
-            if not lines:
-                lines.append(self._stream.readline(MAX_LINE_BYTES))
-            return lines[0]
-
         literal = [cell.strip().strip('"') for cell in line.split(separator)]
-        if len(literal) == width and line.endswith("\n") and (is_row(following()) or not following()):
-            return literal
-        spanned, size, is_open = [line], len(line), True
-        while is_open and size < MAX_LINE_BYTES and (more := following()):
-            spanned.append(lines.popleft())
-            size, is_open = size + len(more), more.count('"') % 2 == 0
-        # A value's last line shares its row's other values, so it may look like a row if the first line does not.
-        if not is_open and not any(map(is_row, spanned[1:-1])) and not (is_row(line) and is_row(spanned[-1])):
-            with suppress(csv.Error):
-                cells = _cells("".join(spanned), separator, strict=True)
-                self._line += len(spanned) - 1
-                return cells
-        raise InputError(
-            f"line {self._line} of {self._path} has a stray quote, or is cut off; mend or delete that line"
-        )
+        further: list[str] = []
+        size = len(line)
+        while size < MAX_LINE_BYTES and (more := lines.popleft() if lines else self._stream.readline(MAX_LINE_BYTES)):
+            further.append(more)
+            size, closes = size + len(more), more.count('"') % 2 == 1
+            # A value's last line has the rest of its row, so it may look like a row if the first line does not.
+            if more.count(separator) >= max(1, width - 1) and (len(literal) == width or not closes):
+                break
+            if closes:
+                with suppress(csv.Error):
+                    cells = _cells("".join([line, *further]), separator, strict=True)
+                    self._line += len(further)
+                    return cells
+                break
+        if len(literal) != width or not line.endswith("\n"):
+            raise InputError(f"line {self._line} of {self._path} has a stray quote or is cut off; mend or delete it")
+        lines.extendleft(reversed(further))
+        return literal

@@ -21,7 +21,7 @@ from hf_lmtad.reading.values import coded, is_placeholder, is_text, numbers, to_
 _MOST_COLUMNS, _FEW_ROWS, _FEWEST_CASES = 60, 50, 5
 _YEAR_1990_S, _YEAR_2060_S = 6.3e8, 2.8e9
 # Rows of several movers, taken as one's, leap at least this many times as far as each mover's own steps.
-_LEAP = 4
+LEAP = 4
 
 
 def choose_roles(
@@ -200,9 +200,7 @@ def require_separate_movers(table: Table, layout: Layout, names: Sequence[str], 
         # A few shared times may be chance if the column holds numbers, which are more often readings than ids.
         fewest_ties = max(_FEWEST_CASES, 10 * ties_left, len(rows) / 4 * _is_numeric(table.head(name)))
         switches_often = len(leaps) >= max(_FEWEST_CASES, len(rows) / 20) and steps.any()
-        if (not ids and ties >= fewest_ties) or (
-            switches_often and np.median(leaps) > _LEAP * np.quantile(steps, 0.75)
-        ):
+        if (not ids and ties >= fewest_ties) or (switches_often and np.median(leaps) > LEAP * np.quantile(steps, 0.75)):
             raise InputError(
                 f"rows that differ in {name!r} seem to be different movers. If so, pass {option('user_id', name)};"
                 f" if not, pass {option('user_id', layout.roles.get('user_id', ''))}"

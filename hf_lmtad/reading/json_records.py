@@ -1,5 +1,6 @@
 """JSON, JSON lines and GeoJSON -> flat records, in which nested keys have dotted names."""
 
+import io
 import json
 import re
 from collections.abc import Iterator, Mapping
@@ -10,15 +11,16 @@ from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.json
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import POSITIONS, VISIT_LABELS
 from hf_lmtad.reading.coordinates import HOLDS_AREAS
 from hf_lmtad.reading.limits import MAX_DEPTH, MAX_LINE_BYTES
 from hf_lmtad.reading.spellings import ranks_of, spelling
-from hf_lmtad.reading.streams import open_text
+from hf_lmtad.reading.streams import BLOCK_CHARS, count_lines, next_lines, open_text
 from hf_lmtad.reading.tables import HEAD_ROWS, NoRows, Table, distinct, from_arrow, from_blocks
-from hf_lmtad.reading.values import to_text
+from hf_lmtad.reading.values import plain, to_text
 
 type Record = dict[str, Any]
 
@@ -43,14 +45,44 @@ def from_json(path: Path, encoding: str | None) -> Table:
     if not (names := distinct(list(dict.fromkeys(chain.from_iterable(first))))):
         raise NoRows(f"{path} has no data rows")
     with open_text(path, encoding) as stream:
-        crs = (match := _CRS.search(stream.read(5000))) and match[1]
+        start = stream.read(50_000)
+    crs = (match := _CRS.search(start, 0, 5000)) and match[1]
     if len(first) < HEAD_ROWS:
         return from_arrow(str(path), _as_table(first, names), crs=crs)
 
     def blocks(wanted: list[str]) -> Iterator[pa.Table]:
+        if (schema := _schema_of_lines(start, wanted)) is not None:
+            return _blocks_of_lines(path, encoding, schema)
         return (_as_table(block, wanted) for block in batched(records(), HEAD_ROWS, strict=False))
 
     return from_blocks(str(path), _as_table(first, names), blocks, crs=crs)
+
+
+def _schema_of_lines(start: str, wanted: list[str]) -> pa.Schema | None:
+    """The wanted columns' types, if the file begins with a flat object on each line."""
+    with suppress(ValueError, TypeError, RecursionError, OverflowError, pa.ArrowException):
+        records = [json.loads(line) for line in start.split("\n")[:-1]]
+        if records and all(_NESTED.isdisjoint(map(type, dict.values(record))) for record in records):
+            columns = {name: plain(pa.array([record.get(name) for record in records])) for name in wanted}
+            return pa.table(columns).schema
+    return None
+
+
+def _blocks_of_lines(path: Path, encoding: str | None, schema: pa.Schema) -> Iterator[pa.Table]:
+    """Arrow is much the faster, but gives up on a block in which a value changes its type."""
+    options, line = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore"), 1
+    with open_text(path, encoding) as stream:
+        while text := next_lines(stream, BLOCK_CHARS, path):
+            data, table = text.encode(), None
+            if "[" not in text and text.count("{") == count_lines(data):  # nothing is nested
+                with suppress(pa.ArrowException):
+                    whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+                    table = pyarrow.json.read_json(pa.BufferReader(data), whole, options)
+            if table is None:
+                values = _Values(io.StringIO(text), path, line)
+                table = _as_table([record for value in values for record in records_in(value)], schema.names)
+            line += count_lines(data)
+            yield table
 
 
 def _as_table(records: Any, names: list[str]) -> pa.Table:
@@ -72,9 +104,9 @@ def _as_column(values: list[Any]) -> pa.Array:
 class _Values:
     """The values of a file: one after another, in a list, or in the one long list of an object that is too large."""
 
-    def __init__(self, stream: Any, path: Path) -> None:
+    def __init__(self, stream: Any, path: Path, line: int = 1) -> None:
         self._stream, self._path = stream, path
-        self._text, self._at, self._line = "", 0, 1
+        self._text, self._at, self._line = "", 0, line
 
     def __iter__(self) -> Iterator[Any]:
         while char := self._peek():

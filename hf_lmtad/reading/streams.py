@@ -13,11 +13,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import limits
 
+BLOCK_CHARS = 8_000_000
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".zst": zstd.open, ".bz2": bz2.open, ".xz": lzma.open}
 _DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -64,6 +66,19 @@ def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
         is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # Excel's "Unicode text"
         usual = "utf-16" if is_utf16 else "utf-8-sig"
         yield io.TextIOWrapper(stream, encoding or usual, "strict" if encoding else "lmtad-western")
+
+
+def next_lines(stream: io.TextIOWrapper, size: int, path: Path) -> str:
+    """About `size` characters, up to the end of a line."""
+    text, rest = stream.read(size), stream.readline(limits.MAX_LINE_BYTES)
+    if len(rest) == limits.MAX_LINE_BYTES:
+        raise InputError(f"{path} has a line of over {limits.MAX_LINE_BYTES:,} bytes; give each point a line")
+    return text + rest
+
+
+def count_lines(data: bytes) -> int:
+    """Through numpy, as `bytes.count` took a tenth of the time of reading a file."""
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n"))) + (not data.endswith(b"\n"))
 
 
 @contextmanager

@@ -127,6 +127,10 @@ def objects(values: Iterable[Any]) -> np.ndarray:
 
 def coded(values: Column, convert: Callable[[Any], Any]) -> Coded:
     column = typed(values)
+    if type(values) is list and len(values) > 1 and type(values[0]) is str:
+        with suppress(TypeError, ValueError):  # pandas' NA and arrays cannot be compared
+            if values.count(values[0]) == len(values):  # such as a trajectory's id
+                return Coded(np.zeros(len(values), int), objects([convert(values[0])]))
     if column is None or pa.types.is_nested(column.type):
         return Coded(np.arange(len(values)), objects(map(convert, values if column is None else column.to_pylist())))
     encoded = pc.dictionary_encode(column, null_encoding="encode")
