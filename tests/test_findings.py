@@ -6,7 +6,8 @@ import pytest
 
 import hf_lmtad
 from hf_lmtad.cli import main
-from hf_lmtad.review import findings_table, read_reviewed, write_findings
+from hf_lmtad.cli.findings import print_findings
+from hf_lmtad.review import findings_table, read_reviewed, with_verdicts, write_findings
 
 NOON = pd.Timestamp("2024-03-01 12:00", tz="UTC")
 METRE = 1 / 111_195  # in degrees of latitude
@@ -182,3 +183,28 @@ def test_commands_apply_verdicts_and_never_write_over_them(route_model, city, tm
 
     lmtad("scan", data, "--out", out, "--overwrite", "--size", "tiny", "--steps", 2, "--reviewed", out / "findings.csv")
     assert pd.read_csv(out / "earlier-verdicts.csv")["finding_id"].tolist() == typed["finding_id"].tolist()
+
+
+def test_without_positions_a_repeat_has_the_same_place_or_words():
+    def day(number, text):
+        return result(span("unexpected", day=number, lat=None, lon=None, text=text))
+
+    reviewed = findings_table([day(0, "no visits")]).assign(verdict="dismissed")
+    assert judged([day(1, "no visits"), day(2, "a late start")], reviewed)["verdict"].tolist() == ["", "muted"]
+    later = findings_table([day(1, "no visits"), day(2, "a late start")]).assign(place=["Pub", "Gym"])
+    assert with_verdicts(later, read_reviewed(reviewed.assign(place="Gym")))["verdict"].tolist() == ["", "muted"]
+    untimed = [result(span(start_time=None, end_time=None), trip=trip) for trip in ("#1", "#2")]
+    reviewed = findings_table(untimed[:1]).assign(verdict="dismissed")
+    assert judged(untimed, reviewed)["verdict"].tolist() == ["dismissed", "muted"]
+
+
+def test_a_scans_printout_leads_with_behaviour_and_counts_the_rest(tmp_path, capsys):
+    spikes = [result(span("impossible", category="position", score=99.0, day=day), user="tug") for day in range(40)]
+    stops = [result(span(day=day), user="ferry") for day in range(3)] + [result(span("slow"), user="-barge")]
+    write_findings(
+        judged(spikes + stops, findings_table(stops[:1]).assign(verdict="dismissed")), tmp_path / "findings.csv"
+    )
+    print_findings(pd.DataFrame({"is_anomaly": [True] * 44, "score": 1.0}), tmp_path)
+    printed = capsys.readouterr().out
+    assert printed.index("  -barge#1") < printed.index("40 (impossible 40)") < printed.index("1 dismissed, and 2 muted")
+    assert printed.count("tug") == 3 and "ferry" not in printed

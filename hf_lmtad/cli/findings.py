@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from hf_lmtad.output.spreadsheet import without_apostrophes
 from hf_lmtad.review import SET_ASIDE
 
 _MOST_OF_A_KIND = 3  # or one common kind would fill the list
@@ -12,7 +13,8 @@ _FEWEST_SHOWN = 3
 
 def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
     """`folder` is the output of the scan that gave `scores`."""
-    findings = pd.read_csv(folder / "findings.csv", dtype="str", keep_default_na=False).astype({"score": float})
+    findings = pd.read_csv(folder / "findings.csv", dtype="str", keep_default_na=False)
+    findings = findings.apply(without_apostrophes).astype({"score": float})
     if scores["is_anomaly"].isna().all():
         print("Nothing is flagged, as there is too little data for this alert rate. The most unusual are listed.")
     else:

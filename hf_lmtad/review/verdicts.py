@@ -1,5 +1,6 @@
 """Carries verdicts over to newly scored findings, and mutes the repeats of dismissed ones."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.review.ids import mover_key, mover_key_in
+from hf_lmtad.review.stretches import EPISODE
 
 SET_ASIDE = ("dismissed", "muted")
 DEFAULT_RADIUS_M = 500  # for a row that states none, such as a live finding's
@@ -17,22 +19,80 @@ def with_verdicts(findings: pd.DataFrame, reviewed: pd.DataFrame | None) -> pd.D
     """`findings` with `verdict`, `note` and `repeat_of` filled in from the table that `read_reviewed` gives."""
     words = [("", "", "")] * len(findings)
     if reviewed is not None and len(reviewed) and len(findings):
-        movers = findings["finding_id"].map(mover_key_in)
-        own_movers = [_mover_of(row) for row in reviewed[["finding_id", "user_id", "trajectory_id"]].itertuples()]
-        theirs = reviewed.assign(mover=own_movers, stands_in=~reviewed["repeat_of"].isin(reviewed["finding_id"]))
-        theirs = _with_times(theirs[theirs["mover"].isin(movers)], is_utc=findings["start_time"].dt.tz is not None)
-        by_mover: dict[str, list[Any]] = {}
-        for row in theirs.itertuples():
-            by_mover.setdefault(row.mover, []).append(row)
-        current = set(findings["finding_id"])
-        pairs = zip(findings.itertuples(), movers, strict=True)
-        words = [_judged(finding, by_mover.get(mover, []), current) for finding, mover in pairs]
-    columns = pd.DataFrame(words, findings.index, ["verdict", "note", "repeat_of"], "str")
-    return findings.assign(**columns)
+        earlier = _Earlier(reviewed, findings)
+        spots = zip(_in_space(findings, "x" not in findings), *_seconds(findings), strict=True)
+        words = [earlier.judge(finding, *spot) for finding, spot in zip(findings.itertuples(), spots, strict=True)]
+    return findings.assign(**pd.DataFrame(words, findings.index, ["verdict", "note", "repeat_of"], "str"))
 
 
-def _mover_of(row: Any) -> str:
-    return mover_key_in(row.finding_id) or mover_key(row.user_id or None, row.trajectory_id)
+class _Earlier:
+    """The reviewed rows, as arrays."""
+
+    def __init__(self, reviewed: pd.DataFrame, findings: pd.DataFrame) -> None:
+        self._rows = rows = list(reviewed.itertuples())
+        self._by_id = {row.finding_id: i for i, row in enumerate(rows)}
+        self._by_mover_and_kind: dict[tuple[str, str], list[int]] = {}
+        for i, row in enumerate(rows):
+            mover = mover_key_in(row.finding_id) or mover_key(row.user_id or None, row.trajectory_id)
+            for kind in _kinds_judged(row):
+                self._by_mover_and_kind.setdefault((mover, kind), []).append(i)
+        self._like = cache(self._rows_like)
+        self._space = _in_space(reviewed, "x" not in findings)
+        self._radius_m = reviewed["radius_m"].fillna(DEFAULT_RADIUS_M).to_numpy()
+        self._place, self._text = (reviewed[name].to_numpy(object) for name in ("place", "text"))
+        self._start_s, self._end_s = _seconds(_with_times(reviewed, is_utc=findings["start_time"].dt.tz is not None))
+        ids, verdicts = reviewed["finding_id"], reviewed["verdict"]
+        self._is_lost = (~ids.isin(findings["finding_id"]) & ids.map(mover_key_in).notna()).to_numpy()
+        # A muted row speaks for a dismissal that the file no longer holds, so each day's table is enough for the next.
+        self._mutes = (
+            (verdicts == "dismissed") | ((verdicts == "muted") & ~reviewed["repeat_of"].isin(ids))
+        ).to_numpy()
+
+    def judge(self, finding: Any, spot: np.ndarray, start_s: float, end_s: float) -> tuple[str, str, str]:
+        """The verdict, the note, and the id of what it repeats."""
+        like = self._like(mover_key_in(finding.finding_id), finding.kind, finding.category)
+        same = self._by_id.get(finding.finding_id)
+        if same is None and len(moved := self._same_stretch(like, start_s, end_s)):
+            same = moved[-1]
+        verdict, note = ("", "") if same is None else (self._rows[same].verdict, self._rows[same].note)
+        if verdict in ("confirmed", "dismissed"):
+            return verdict, note, ""
+        if len(repeated := self._same_place(like[self._mutes[like]], finding, spot)):
+            row = self._rows[repeated[0]]
+            return "muted", note, row.finding_id if row.verdict == "dismissed" else row.repeat_of
+        return "", note, ""
+
+    def _rows_like(self, mover: str, kind: str, category: str) -> np.ndarray:
+        rows = self._by_mover_and_kind.get((mover, kind), [])
+        return np.array([i for i in rows if self._rows[i].category in ("", category)], int)
+
+    def _same_stretch(self, rows: np.ndarray, start_s: float, end_s: float) -> np.ndarray:
+        """Another model, or a file that ends within the trip, finds a stretch with other ends and so another id.
+
+        The two must share half of the longer one's time, so a stop that has grown much since is not yet judged.
+        """
+        shared_s = np.minimum(self._end_s[rows], end_s) - np.maximum(self._start_s[rows], start_s)
+        longer_s = np.maximum(self._end_s[rows] - self._start_s[rows], end_s - start_s)
+        return rows[self._is_lost[rows] & (shared_s >= longer_s / 2)]
+
+    def _same_place(self, rows: np.ndarray, finding: Any, spot: np.ndarray) -> np.ndarray:
+        """Without positions, the place's name decides, and without that the words."""
+        distance_m = np.linalg.norm(self._space[rows] - spot, axis=1)
+        by_name = np.where(
+            self._place[rows] != "", self._place[rows] == finding.place, self._text[rows] == finding.text
+        )
+        return rows[np.where(np.isnan(distance_m), by_name, distance_m <= self._radius_m[rows])]
+
+
+def _kinds_judged(row: Any) -> list[str]:
+    """Nobody has judged the other kinds of a muted row, nor the single days of an episode."""
+    return [row.kind] if row.kind == EPISODE or row.verdict == "muted" else [row.kind, *row.other_kinds.split()]
+
+
+def _in_space(table: pd.DataFrame, geographic: bool) -> np.ndarray:
+    return in_space(
+        *(table[name].to_numpy(float) for name in (("lon", "lat") if geographic else ("x", "y"))), geographic
+    )
 
 
 def _with_times(reviewed: pd.DataFrame, is_utc: bool) -> pd.DataFrame:
@@ -40,47 +100,11 @@ def _with_times(reviewed: pd.DataFrame, is_utc: bool) -> pd.DataFrame:
     times = {}
     for name in ("start_time", "end_time"):
         text = reviewed[name] if is_utc else reviewed[name].str.replace(_OFFSET, "", regex=True)
-        times[name] = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=is_utc)
-    return reviewed.assign(**times)
+        times[name] = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+    return pd.DataFrame(times)
 
 
-def _judged(finding: Any, earlier: list[Any], current: set[str]) -> tuple[str, str, str]:
-    """The verdict, the note, and the id of what it repeats. `earlier` are its mover's reviewed rows."""
-    same = next((row for row in earlier if row.finding_id == finding.finding_id), None)
-    if same is None:
-        # Another model, or a file that ends within the trip, finds the same stretch with slightly different ends.
-        lost = [row for row in earlier if row.finding_id not in current and mover_key_in(row.finding_id)]
-        same = next((row for row in reversed(lost) if _is_same_stretch(finding, row)), None)
-    note = same.note if same else ""
-    if same and same.verdict in ("confirmed", "dismissed"):
-        return same.verdict, note, ""
-    for row in earlier:
-        # A muted row speaks for a dismissal that the file no longer holds, so each day's table is enough for the next.
-        mutes = row.verdict == "dismissed" or (row.verdict == "muted" and row.stands_in)
-        if mutes and _is_same_kind(finding, row) and _is_same_place(finding, row):
-            return "muted", note, row.finding_id if row.verdict == "dismissed" else row.repeat_of
-    return "", note, ""
-
-
-def _is_same_kind(finding: Any, row: Any) -> bool:
-    """An episode's other kinds are those of single days, which its verdict does not judge."""
-    kinds = [row.kind] if row.kind == "episode" else [row.kind, *row.other_kinds.split()]
-    return finding.kind in kinds and row.category in ("", finding.category)
-
-
-def _is_same_stretch(finding: Any, row: Any) -> bool:
-    """They share at least half of the longer one's time, so a stop that has grown much since is not yet judged."""
-    if any(map(pd.isna, (finding.start_time, finding.end_time, row.start_time, row.end_time))):
-        return False
-    shared = min(finding.end_time, row.end_time) - max(finding.start_time, row.start_time)
-    longer = max(finding.end_time - finding.start_time, row.end_time - row.start_time)
-    return _is_same_kind(finding, row) and finding.start_time.year != 1970 and shared >= longer / 2
-
-
-def _is_same_place(finding: Any, row: Any) -> bool:
-    geographic = not hasattr(finding, "x")
-    x, y = np.array([(one.lon, one.lat) if geographic else (one.x, one.y) for one in (finding, row)], float).T
-    if np.isnan(x + y).any():
-        return finding.place == row.place if row.place else finding.text == row.text
-    here, there = in_space(x, y, geographic)
-    return bool(np.linalg.norm(here - there) <= (DEFAULT_RADIUS_M if np.isnan(row.radius_m) else row.radius_m))
+def _seconds(table: pd.DataFrame) -> list[np.ndarray]:
+    """The starts and the ends. Times that count from zero in each trajectory say nothing, and are NaN."""
+    clocks = (table[name].dt.tz_localize(None) for name in ("start_time", "end_time"))
+    return [(times.mask(times.dt.year == 1970) - pd.Timestamp(0)).dt.total_seconds().to_numpy() for times in clocks]

@@ -4,10 +4,11 @@ import { clockWords, DAY, dayWords, HOUR, MINUTE, monthWords, numberWords } from
 
 const CHART_MARGIN = { left: 44, right: 8, top: 14, bottom: 20 };
 const TICK_PIXELS = 75;
+const MONTH = 30.4 * DAY;
 const TIME_STEPS = [
   ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
   ...[1, 2, 3, 6, 12].map((hours) => hours * HOUR),
-  ...[1, 2, 7, 14, 28, 91, 182, 364, 1820].map((days) => days * DAY),
+  ...[1, 2, 7, 14, 28, 61, 91, 182, 364, 1820].map((days) => days * DAY),
 ];
 
 /** The shortest round length of time of which `count` cover `length`. */
@@ -27,8 +28,13 @@ export function multiples(step, [low, high]) {
 
 function timeTicks(range, count) {
   const step = timeStep(range[1] - range[0], count);
-  const words = step > 28 * DAY ? monthWords : dayWords;
-  return multiples(step, range).map((time) => [time, time % DAY ? clockWords(time) : words(time)]);
+  if (step < 28 * DAY)
+    return multiples(step, range).map((time) => [time, time % DAY ? clockWords(time) : dayWords(time)]);
+  const months = range.map((time) => new Date(time).getUTCFullYear() * 12 + new Date(time).getUTCMonth());
+  const firsts = multiples(Math.round(step / MONTH), [months[0] + 1, months[1]]).map((month) =>
+    Date.UTC(month / 12, month % 12),
+  );
+  return firsts.map((time) => [time, monthWords(time)]);
 }
 
 function numberTicks(range, count, leastStep) {

@@ -1,5 +1,5 @@
 // Things to draw on the map, as SVG. Positions are pixels, unless a view is given to find them with.
-import { hueOfKind, hueStyle, positionOf } from "./data.js";
+import { hueOfKind, hueStyle, positionOf, tally } from "./data.js";
 import { pathOf, svg } from "./dom.js";
 import { pixelsApart } from "./gestures.js";
 import { boundsOf, fromPlane, toPlane } from "./projection.js";
@@ -83,16 +83,20 @@ export function labelMarks(view, labels) {
   });
 }
 
-/** Findings that would cover each other share the marker of the strongest. */
+/** Findings that would cover each other share a marker, where the strongest lies. */
 function clusters(view, shown) {
   const found = [];
   for (const finding of shown.filter(positionOf)) {
     const point = toPlane(positionOf(finding));
     const pixel = view.toPixel(point);
     if (pixel[0] < 0 || pixel[1] < 0 || pixel[0] > view.width || pixel[1] > view.height) continue;
-    const near = found.find((cluster) => pixelsApart(cluster.pixel, pixel) < CLUSTER_PIXELS);
-    if (near) near.points.push(point);
-    else found.push({ finding, pixel, points: [point] });
+    let cluster = found.find((other) => pixelsApart(other.pixel, pixel) < CLUSTER_PIXELS);
+    if (!cluster) {
+      cluster = { finding, pixel, points: [], kinds: [] };
+      found.push(cluster);
+    }
+    cluster.points.push(point);
+    cluster.kinds.push(finding.kind);
   }
   return found;
 }
@@ -101,14 +105,15 @@ function clusters(view, shown) {
 export function findingMarks(view, shown) {
   return clusters(view, shown)
     .reverse()
-    .map(({ finding, pixel, points }) => {
+    .map(({ finding, pixel, points, kinds }) => {
+      const [[commonest]] = tally(kinds);
       const isOne = points.length === 1;
       const title = isOne ? `${whoWords(finding)}: ${spaced(finding.kind)}` : counted(points.length, "finding");
       const radius = isOne ? 6.5 : 7 + 1.7 * String(points.length).length;
       return svg(
         "a",
         { class: "marker", href: isOne ? findingLink(finding) : linkTo({ area: areaText(points) }), tabindex: -1 },
-        circleMark(pixel, radius, { class: "dot", style: hueStyle(hueOfKind(finding.kind)) }, title),
+        circleMark(pixel, radius, { class: "dot", style: hueStyle(hueOfKind(commonest)) }, title),
         !isOne && svg("text", { class: "tally", x: pixel[0], y: pixel[1] + 3.5 }, String(points.length)),
       );
     });
