@@ -96,7 +96,8 @@ def test_a_verdict_follows_a_stretch_whose_ends_have_moved():
 def test_a_resaved_table_gives_the_same_verdicts(user, name, tmp_path):
     write_findings(findings_table([result(span(), user=user)]), tmp_path / "findings.csv")
     sheet = pd.read_csv(tmp_path / "findings.csv")  # which, like a spreadsheet, reads 007 as 7
-    sheet = sheet.assign(verdict=" Dismissed", note='fine; see "log"\nof Zoë', mine=1).rename(columns={"note": "Note"})
+    sheet = sheet.assign(verdict=" Dismissed", note='fine; see "log"\nof Zoë', mine=1)
+    sheet = sheet.rename(columns={"note": "Note", "finding_id": 'ï»¿"finding_id"'})
     if user.isdigit():
         sheet["user_id"] = f"{int(user):.5G}"
     sheet[["start_time", "end_time"]] = "01.03.2024 12:10"

@@ -1,6 +1,7 @@
 """Reads back a findings table with verdicts, as a spreadsheet or a GIS may have saved it."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def latest(tables: list[pd.DataFrame]) -> pd.DataFrame:
 
 
 def _judged_rows(table: Table) -> pd.DataFrame:
-    names = {name: plain for name in table.columns if (plain := name.strip().lower()) in _COLUMNS}
+    names = {name: plain for name in table.columns if (plain := _plain(name)) in _COLUMNS}
     for name in _NEEDED:
         if name not in names.values():
             raise InputError(f"{table.name} has no {name} column; give findings.csv with its verdicts filled in")
@@ -64,6 +65,11 @@ def _judged_rows(table: Table) -> pd.DataFrame:
     rows = rows.assign(verdict=typed.map(_VERDICTS).astype("str"), finding_id=rows["finding_id"].str.strip())
     rows = rows[(rows["verdict"] != "") | (rows["note"] != "")]
     return rows.assign(**{name: _numbers(rows[name], name, table.name) for name in _NUMBERS})
+
+
+def _plain(name: str) -> str:
+    """A program that reads the file in another encoding leaves the byte-order mark and the quotes in the first name."""
+    return re.sub(r"[^a-z_]", "", name.strip().lower().replace(" ", "_"))
 
 
 def _numbers(cells: pd.Series, name: str, file: str) -> pd.Series:
