@@ -347,3 +347,38 @@ def test_longitude_180_does_not_tear_the_map_or_an_area(visit, tmp_path):
     finding = findings.loc["101-1"].copy()
     finding["lon"] %= 360
     assert_shows(page, finding, points.assign(lon=points["lon"] % 360))
+
+
+def test_an_episode_of_trips_is_one_finding_with_all_its_tracks(visit, tmp_path):
+    inside = np.isin(np.arange(24), [3, 4, 5])  # the corpus holds ship 101's trips first
+    corpus_ids = hf_lmtad.load_corpus(points := crossings().sort_values("mmsi", kind="stable"))["trajectory_id"]
+    assert list(np.array(corpus_ids)[inside]) == ["101-3", "101-4", "101-5"]
+    columns = {"in_episode": inside, "episode_score": 12.0 * inside, "episode_change": "it hardly moves"}
+    findings = write_made_up(tmp_path / "report.html", points, ODD, columns=columns)
+    assert findings["trajectory_id"][findings["user_id"] == "101"].tolist() == ["101-3", "101-1"]
+    page = visit(tmp_path / "report.html")
+    page.click("#begin")
+    assert page.inner_text("#what") == "A change that lasted 3 days. It hardly moves"
+    assert page.locator("#overlay .episode").count() == 3
+    assert_shows(page, findings.iloc[0], points)
+
+
+AWKWARD = {
+    "no times or movers": lambda points: points[["trajectory_id", "lat", "lon"]],
+    "lost positions": lambda points: points.assign(lat=points["lat"].mask(points.index % 4 == 0)),
+    "at anchor": lambda points: points.assign(lat=40.5, lon=-74.0),
+    "at the pole": lambda points: points.assign(lat=89.99, lon=points.index % 30 * 12.0 - 180),
+    "only odd trips": lambda points: points[points["trajectory_id"].isin(ODD)],
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+def test_awkward_tracks_are_drawn(name, visit, tmp_path):
+    odd = {trip: [(kind, 1, 3, score)] for trip, [(kind, _, _, score), *_] in ODD.items()}
+    findings = write_made_up(tmp_path / "report.html", AWKWARD[name](crossings(range(6))), odd)
+    page = visit(tmp_path / "report.html")
+    page.keyboard.press("j")
+    expect(page.locator("[data-series=surprisal] .odd")).to_have_attribute("d", re.compile("^M"))
+    assert page.inner_text("#what") == findings["text"][0]
+    assert re.findall("NaN|undefined|null|Infinity", page.inner_html("main")) == []
+    assert np.abs(pixels(page, "#stretch")).max() < 1000

@@ -3,7 +3,17 @@ import { contents, findingsByMover, hueOfKind, hueStyle } from "./data.js";
 import { html } from "./dom.js";
 import { eventLink, findingLink, moverLink, state } from "./state.js";
 import { reviewOf } from "./verdicts.js";
-import { capitalised, counted, joined, moverWords, numberWords, spaced, startWords, whoWords } from "./words.js";
+import {
+  capitalised,
+  counted,
+  joined,
+  MOVER_NOUN,
+  moverWords,
+  numberWords,
+  spaced,
+  startWords,
+  whoWords,
+} from "./words.js";
 
 export const TRAJECTORY_NOUN = contents.is_route ? "trip" : "day";
 
@@ -52,7 +62,7 @@ export function moverEntry(mover) {
 
 export function eventTitle(event) {
   const who = event.user_ids.length === 2 ? event.user_ids.map((id) => moverWords(id)).join(" and ") : "";
-  return who || counted(event.user_ids.length, "mover");
+  return who || counted(event.user_ids.length, MOVER_NOUN);
 }
 
 export function eventEntry(event) {

@@ -30,8 +30,7 @@ function drawScale() {
 function paintMap() {
   isPaintDue = false;
   if (!scene) return;
-  // Behind one trip, the traffic is fainter.
-  paintGround(mapView, scene.stretch ? 0.4 : 1, showsStreets && paintSoon);
+  paintGround(mapView, scene.hasTracks ? 0.4 : 1, showsStreets && paintSoon);
   fill(byId("overlay"), scene.marks(mapView));
   drawScale();
 }
@@ -49,7 +48,8 @@ function frameScene() {
 
 /**
  * A scene has `marks(view)`, a `legend`, the points to `frame` within at least `leastM` metres, and perhaps those of an
- * odd `stretch`. The reader's own zoom stays while the `subject` does. Without points there is no map.
+ * odd `stretch`. Traffic is fainter if it `hasTracks`.
+ * The reader's own zoom stays while the `subject` does. Without points there is no map.
  */
 export function showScene(next) {
   const isNewSubject = next.subject !== scene?.subject;

@@ -2,9 +2,9 @@
 import { historyPanel, whenPanel } from "./charts.js";
 import { contents, eventById, findings, hueOfKind, hueStyle, moverById, tally } from "./data.js";
 import { html, panel } from "./dom.js";
-import { eventEntry, eventTitle, kindBadge, moverEntry, moverFacts, scoreWords } from "./entries.js";
+import { eventEntry, eventTitle, findingEntry, kindBadge, moverEntry, moverFacts, scoreWords } from "./entries.js";
 import { listScene } from "./scenes.js";
-import { findingLink, findingsIn, linkTo, moverLink, state } from "./state.js";
+import { eventLink, findingLink, findingsIn, linkTo, moverLink, state } from "./state.js";
 import {
   capitalised,
   counted,
@@ -18,6 +18,7 @@ import {
 } from "./words.js";
 
 const TOP_ENTRIES = 4;
+const MOST_NAMED = 12;
 
 function headRow(...children) {
   return html("div", { class: "row" }, children);
@@ -43,18 +44,17 @@ function eventHead(event) {
     headRow(html("a", { href: linkTo({ event: "", list: "events" }) }, "‹ All events")),
     summaryHead(eventTitle(event), event),
     html("p", { class: "facts" }, joined(periodWords(event), placeWords(event), scoreWords(event))),
-    headRow(event.user_ids.map((id) => html("a", { href: moverLink(id) }, moverWords(id)))),
+    headRow(event.user_ids.slice(0, MOST_NAMED).map((id) => html("a", { href: moverLink(id) }, moverWords(id)))),
   ];
 }
 
-function strongestHead(shown) {
+function strongestHead(shown, noun, titleOf, linkOf) {
   const [top] = shown;
-  const noun = state.list === "faults" ? "data fault" : "finding";
   return [
     html("small", {}, `The strongest of ${counted(shown.length, noun)}`),
-    summaryHead(html("a", { href: findingLink(top) }, whoWords(top)), top),
+    summaryHead(html("a", { href: linkOf(top) }, titleOf(top)), top),
     html("p", { class: "facts" }, joined(periodWords(top), placeWords(top))),
-    headRow(html("a", { id: "begin", href: findingLink(top) }, "Review it ›")),
+    headRow(html("a", { id: "begin", href: linkOf(top) }, "Review it ›")),
   ];
 }
 
@@ -94,10 +94,15 @@ function highestPanel() {
   );
 }
 
-function overviewHead(shown, mover, event) {
+function overviewHead(lists, mover, event) {
   if (event) return eventHead(event);
   if (mover) return moverHead(mover);
-  return shown.length ? strongestHead(shown) : emptyHead();
+  const shown = findingsIn(lists);
+  if (lists.events.length && (state.list === "events" || !shown.length)) {
+    return strongestHead(lists.events, "event", eventTitle, (top) => eventLink(top.event_id));
+  }
+  const noun = state.list === "faults" ? "data fault" : "finding";
+  return shown.length ? strongestHead(shown, noun, whoWords, findingLink) : emptyHead();
 }
 
 export function overview(lists) {
@@ -109,7 +114,7 @@ export function overview(lists) {
     `${numberWords(lists.faults.length)} positions that are hard to believe`,
   );
   return {
-    head: overviewHead(shown, mover, event),
+    head: overviewHead(lists, mover, event),
     scene: listScene(lists),
     beside: [
       mover ? historyPanel(mover) : whenPanel(shown),
@@ -119,6 +124,9 @@ export function overview(lists) {
       highestPanel(),
     ],
     below: [
+      (mover || event) &&
+        ["movers", "events"].includes(state.list) &&
+        topPanel("Its findings", "behaviour", lists.behaviour, findingEntry),
       !mover && topPanel("Top movers", "movers", lists.movers, moverEntry),
       !event && topPanel("Top events", "events", lists.events, eventEntry),
     ],

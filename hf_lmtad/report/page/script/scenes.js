@@ -11,6 +11,7 @@ import { clockWords, counted, moverWords, spaced, whoWords } from "./words.js";
 // Enough to see a ship's coast or a taxi's streets around it. Plain metres may be those of a room or a pitch.
 const LEAST_VIEW_M = !contents.geographic ? 5 : contents.mover === "ship" ? 5000 : 1000;
 const BACKGROUND_KEY = legendKey("traffic", contents.is_route ? "normal traffic" : "everyone's places");
+const TOP_EVENTS = 3;
 const HALO_PIXELS = 15;
 const MOST_TRACK_KEYS = 6;
 
@@ -53,7 +54,11 @@ function listFrame(shown, area, event, eventPoints) {
 
 export function listScene(lists) {
   const event = eventById.get(state.event);
-  const shownEvents = event ? [event] : state.list === "events" ? lists.events : [];
+  const shownEvents = event
+    ? [event]
+    : state.list === "faults"
+      ? []
+      : lists.events.slice(0, state.list === "events" ? Infinity : TOP_EVENTS);
   const shown = state.list === "events" && !event ? [] : findingsIn(lists);
   const sides = areaOf(state);
   const southWest = sides && toPlane(sides.slice(0, 2));
@@ -69,6 +74,7 @@ export function listScene(lists) {
   const first = shown.find(positionOf);
   return {
     subject: linkTo({}),
+    hasTracks: tracks.length > 0,
     leastM: sides ? LEAST_VIEW_M / 10 : LEAST_VIEW_M,
     frame: listFrame(
       [...shown, ...shownEvents],
@@ -77,6 +83,7 @@ export function listScene(lists) {
       tracks.flatMap((track) => track.lines.flat()),
     ),
     legend: [
+      shownEvents.length > 0 && legendKey("odd", "event"),
       tracks.length <= MOST_TRACK_KEYS && tracks.map((track) => legendKey(track.hue, track.name)),
       tally(shown.map((finding) => finding.kind)).map(([kind]) => legendKey(hueOfKind(kind), spaced(kind))),
       BACKGROUND_KEY,
@@ -132,6 +139,7 @@ export function tripScene(finding, trip) {
     leastM: LEAST_VIEW_M,
     frame: trip.ways || trip.episode || isTiny ? [...own, ...withoutStrays(usual.flat())] : own,
     stretch,
+    hasTracks: true,
     legend: [
       legendKey("odd", trip.episode ? "the episode" : "odd stretch"),
       legendKey("ink", "this trip"),

@@ -18,7 +18,9 @@ let entriesWanted = ENTRIES_AT_ONCE;
 
 /** `go(link, replace)` opens a link of the page. */
 export function setUpFilters(go) {
-  const kinds = tally(findings.flatMap((finding) => finding.kinds)).map(([kind]) => new Option(spaced(kind), kind));
+  const kinds = tally([...findings, ...events].flatMap((item) => item.kinds ?? item.kind)).map(
+    ([kind]) => new Option(spaced(kind), kind),
+  );
   fill(filterForm.elements.kind, new Option("Any kind", ""), kinds);
   const ids = [...new Set([...findingsByMover.keys(), ...movers.map((mover) => mover.id)])].filter(Boolean);
   const named = ids.map((id) => new Option(moverWords(id), id));

@@ -79,7 +79,12 @@ export function filtered(changes = {}) {
   return {
     behaviour: passing.filter((finding) => !finding.isFault),
     faults: passing.filter((finding) => finding.isFault),
-    events: events.filter((event) => (!given.mover || event.user_ids.includes(given.mover)) && eventTest(event)),
+    events: events.filter(
+      (event) =>
+        (!given.kind || event.kind === given.kind) &&
+        (!given.mover || event.user_ids.includes(given.mover)) &&
+        eventTest(event),
+    ),
     movers: movers.filter(
       (mover) =>
         (!byFinding || withFindings.has(mover.id)) &&

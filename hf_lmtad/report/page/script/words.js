@@ -31,7 +31,7 @@ export function numberWords(value) {
 }
 
 export function counted(count, noun) {
-  return `${numberWords(count)} ${noun}${count === 1 ? "" : "s"}`;
+  return `${numberWords(count)} ${noun}${count === 1 || noun === "aircraft" ? "" : "s"}`;
 }
 
 export function joined(...parts) {
@@ -79,10 +79,12 @@ export function placeWords(item) {
   return `${Math.abs(y).toFixed(4)}° ${y < 0 ? "S" : "N"}, ${Math.abs(x).toFixed(4)}° ${x < 0 ? "W" : "E"}`;
 }
 
+export const MOVER_NOUN = contents.mover ?? (contents.is_route ? "mover" : "user");
+
 /** A bare number is easier to read after a noun. */
 export function moverWords(id, name = moverById.get(id)?.name) {
   if (name && name !== id) return `${name} (${id})`;
-  return /^\d+$/.test(id) ? `${capitalised(contents.mover ?? (contents.is_route ? "mover" : "user"))} ${id}` : id;
+  return /^\d+$/.test(id) ? `${capitalised(MOVER_NOUN)} ${id}` : id;
 }
 
 export function whoWords(finding) {
