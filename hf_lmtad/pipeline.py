@@ -20,6 +20,7 @@ from hf_lmtad.checkpoint.hub import push
 from hf_lmtad.checkpoint.loading import load_model_and_tokenizer
 from hf_lmtad.checkpoint.storage import FILES, open_detector, summary_of, write_checkpoint
 from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, load_corpus
+from hf_lmtad.corpus.records import in_runs
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
 from hf_lmtad.monitor.monitor import Monitor
@@ -109,7 +110,8 @@ class TrajectoryAnomalyPipeline(Pipeline):
     def _each(self, records: Iterable[Any], size: int, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
         remaining = iter(records)
         while batch := list(islice(remaining, size)):
-            yield from self.postprocess(self._forward(self.preprocess(batch), **options))
+            for points in in_runs(batch, self.cut):
+                yield from self.postprocess(self._forward(points, **options))
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if unknown := sorted(given.keys() - {"alert_rate", "finished"}):

@@ -166,6 +166,14 @@ def test_local_time_does_not_depend_on_the_company(trained_on, ending):
             assert points.time_s[1] - points.time_s[0] == 4 * 3600
 
 
+def test_a_dicts_result_does_not_depend_on_the_others_in_its_list(detect):
+    trip = fleet(np.random.default_rng(0), 1, 10)
+    naive, zoned = trip.to_dict("list"), trip.assign(time=stamps(trip, "%Y-%m-%dT%H:%MZ")).to_dict("list")
+    together = detect([naive, zoned, naive])
+    assert [r["start_time"] for r in together] == [detect(record)["start_time"] for record in (naive, zoned, naive)]
+    assert together[0]["start_time"] == trip.time[0]
+
+
 def test_a_model_of_named_trips_cuts_every_log_by_its_own_pace():
     rng = np.random.default_rng(0)
     cut = cut_of(load_corpus(fleet(rng).rename(columns={"vehicle_id": "trip_id"})))

@@ -167,10 +167,19 @@ def test_readings_are_not_taken_for_movers():
     check(load_corpus(ONE.assign(satellites=[5, 6, 7] * 4, gear=["low", "high"] * 6)))
 
 
-def test_movers_that_come_one_after_another_in_a_long_file_are_noticed(monkeypatch):
+@pytest.mark.parametrize("ids", [{}, {"project_id": 4}, {"trip_id": 1}])
+def test_movers_that_come_one_after_another_in_a_long_file_are_noticed(monkeypatch, ids):
     monkeypatch.setattr("hf_lmtad.reading.tables.HEAD_ROWS", 5)
-    with pytest.raises(InputError, match="--column user_id"):
-        load_corpus(two("Wer", later_s=41).sort_values(["Wer", "time"]))
+    with pytest.raises(InputError, match="more movers"):
+        load_corpus(two("Wer", later_s=41).sort_values(["Wer", "time"]).assign(**ids))
+
+
+@pytest.mark.parametrize("column", ["AnimalID", "trip_id"])
+@pytest.mark.parametrize("blank", ["NA", ""])
+def test_files_whose_ids_are_blank_stay_apart(tmp_path, column, blank):
+    for name in "ab":
+        ONE.assign(**{column: blank}).to_csv(tmp_path / f"{name}.csv")
+    check(load_corpus(tmp_path), 2)
 
 
 @pytest.mark.parametrize("blank", ["N/A", "NA", "", "unknown", None])
@@ -366,6 +375,7 @@ DOCUMENTS = {
             ],
         },
     ],
+    "attributes": [feature(t, y, x, properties={"time": t, "latitude": y, "longitude": x}) for t, y, x in FIXES],
     "overland": {"locations": [feature(*fix) for fix in FIXES]},
     "envelope": {"time": "2025-01-01", "data": {"items": [{"ts": t, "at": {"lat": y, "lng": x}} for t, y, x in FIXES]}},
     "aisstream": [

@@ -48,6 +48,14 @@ def behind_a_cover_sheet(path):
         POINTS.to_excel(book, sheet_name="Points", index=False)
 
 
+def with_clock_cells(path):
+    book = openpyxl.Workbook()
+    book.active.append(["trip_id", "Date", "Time", "lat", "lon"])
+    for point in POINTS.itertuples():
+        book.active.append([point.trip_id, point.time.date(), point.time.time(), point.lat, point.lon])
+    book.save(path)
+
+
 WRITERS = {
     "a.tsv": lambda path: POINTS.to_csv(path, sep="\t"),
     "a.csv.gz": lambda path: path.write_bytes(gzip.compress(CSV.encode())),
@@ -70,6 +78,7 @@ WRITERS = {
     "a.jsonl": lambda path: TEXT.to_json(path, orient="records", lines=True),
     "lists.jsonl": lambda path: TRIPS.to_json(path, orient="records", lines=True, date_format="iso"),
     "a.xlsx": lambda path: POINTS.to_excel(path, index=False, startrow=2),
+    "apart.xlsx": with_clock_cells,
     "cover.xlsx": behind_a_cover_sheet,
     "a.geojson": GEO.to_file,
     "a.geojson.gz": lambda path: path.write_bytes(gzip.compress(GEO.to_json().encode())),

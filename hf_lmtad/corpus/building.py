@@ -173,7 +173,7 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     cleaned = assemble(_decoded(sample, reader, cut), tracks.trajectory_id, tracks.user_id, lenient, instants=False)
     kind, staypoints = defaults.fit_kind(cleaned, reader, options, like)
     cut = replace(cut, kind=kind, staypoints=staypoints, own_ids=own_ids and not staypoints)
-    if kind == "route" and not (own_ids or user.astype(bool).any() or ("user_id", "") in cut.columns):
+    if kind == "route" and "user_id" not in options.columns and ("user_id", "") not in cut.columns:
         defaults.require_one_mover(cleaned)
     if kind == "routine":
         if not cut.own_ids and np.isinf(census.first_s).all():

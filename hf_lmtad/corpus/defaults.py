@@ -29,7 +29,7 @@ from hf_lmtad.reading.reader import Reader
 from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
 
 _SPARSE_S = 600
-_FEWEST_MIXED = 10  # fewer points may zigzag by chance
+_FEWEST_MIXED = 10  # fewer leaps may be chance
 _ANTARCTIC_LAT = -60
 
 
@@ -126,15 +126,22 @@ def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut |
     return kind, bool(not sparse or on_a_timer)
 
 
-def require_one_mover(track: Trajectories) -> None:
-    """A file of several movers, one after another, makes far more sense in the order of its rows than by time."""
-    points = np.flatnonzero(~np.isnan(track.x))
-    in_rows = points[np.argsort(track.row[points], kind="stable")]
-    by_time, by_row = (np.hypot(np.diff(track.x[order]), np.diff(track.y[order])).sum() for order in (points, in_rows))
-    if len(points) >= _FEWEST_MIXED and by_time > LEAP * by_row:
+def require_one_mover(tracks: Trajectories) -> None:
+    """Several movers' rows, one mover after another, make far more sense in the order of the rows than by time."""
+    tracks = tracks.where(~np.isnan(tracks.x))
+    if (np.diff(tracks.row)[within := np.diff(tracks.owner) == 0] >= 0).all():
+        return
+
+    def steps(*keys: np.ndarray) -> np.ndarray:
+        order = np.lexsort((*keys, tracks.owner))
+        return np.hypot(np.diff(tracks.x[order]), np.diff(tracks.y[order])) * within
+
+    usual = np.bincount(tracks.owner[1:], steps(tracks.row), len(tracks)) / np.maximum(tracks.lengths - 1, 1)
+    leaps = steps(tracks.row, tracks.time_s) > LEAP * usual[tracks.owner[1:]]
+    if np.count_nonzero(leaps) > max(_FEWEST_MIXED, len(leaps) / 4):
         raise InputError(
-            "these rows seem to be several movers', one after another; name their id with --column user_id=NAME,"
-            " or pass --column user_id= if they are one's"
+            "the rows seem to be those of more movers than their ids tell apart; name who moves with"
+            " --column user_id=NAME, which is then taken at its word"
         )
 
 

@@ -8,7 +8,7 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.positions import unproject
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import IDS, VISIT_LABELS, choose_columns, has_position, listing
-from hf_lmtad.reading.json_records import flatten
+from hf_lmtad.reading.nesting import flatten
 from hf_lmtad.reading.parsing import Batch, Fields, parse_columns
 from hf_lmtad.reading.schema import Layout, layout_of
 from hf_lmtad.reading.times import TimeFormat

@@ -18,7 +18,7 @@ class LocalTimes(NamedTuple):
 
 def zone_of(cut: Cut) -> str | None:
     """Data without a zone can be followed by data in UTC. That gets the zone where the first data lay."""
-    return cut.timezone or (zone_at(*cut.centre) if cut.geographic and cut.centre else None)
+    return cut.timezone or (zone_at(*cut.centre) if cut.geographic and cut.centre else None) or None
 
 
 def lacks_zone(cut: Cut) -> bool:

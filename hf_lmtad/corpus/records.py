@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,24 @@ type Fields = dict[str, Any]
 
 def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories:
     """Each dict is exactly one trajectory. `row` counts its points as given."""
+    return _trajectories(*_read(records, cut), records, cut)
+
+
+def in_runs(records: Sequence[Mapping[str, Any]], cut: Cut) -> list[Trajectories]:
+    """As `from_records`, but in parts if only some times state a zone, so that the others stay as they were written."""
+    batch, ids = _read(records, cut)
+    if cut.local_time == "given" or "time_s" not in batch:
+        return [_trajectories(batch, ids, records, cut)]
+    timed = np.isfinite(batch["time_s"])
+    is_zoned = np.bincount(batch["track"], timed & np.isfinite(batch["offset_s"]), len(records)) > 0
+    if not is_zoned.any() or is_zoned[batch["track"][timed]].all():
+        return [_trajectories(batch, ids, records, cut)]
+    bounds = [0, *(np.flatnonzero(np.diff(is_zoned)) + 1).tolist(), len(records)]
+    return [from_records(records[start:end], cut) for start, end in pairwise(bounds)]
+
+
+def _read(records: Sequence[Mapping[str, Any]], cut: Cut) -> tuple[Batch, Batch]:
+    """The points, and each record's ids."""
     for record in records:
         if not isinstance(record, dict | Mapping):
             raise InputError(f"a trajectory is a dict of lists, not a {type(record).__name__}")
@@ -47,7 +65,10 @@ def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories
         for role, text in parse_ids(named).items():
             ids[role][chosen] = text.decoded()
         batches += _parsed([_fields(record, layout, cut) for record in some], np.array(chosen), layout, cut)
-    batch = by_track(batches)
+    return by_track(batches), ids
+
+
+def _trajectories(batch: Batch, ids: Batch, records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories:
     stated_s = batch["offset_s"][np.isfinite(batch["time_s"])] if "time_s" in batch else np.empty(0)
     if lacks_zone(cut) and (stated_s == 0).any():
         raise InputError("times are in UTC and local days need a zone; give local times, or train with --timezone")

@@ -18,6 +18,7 @@ from hf_lmtad.reading.limits import MAX_LINE_BYTES
 from hf_lmtad.reading.spellings import spelling
 from hf_lmtad.reading.streams import BLOCK_CHARS, count_lines, next_lines, open_text
 from hf_lmtad.reading.tables import NoRows, Table, distinct, from_arrow, from_blocks
+from hf_lmtad.reading.values import plain
 
 HEADER_SEARCH_ROWS = 50
 _SEPARATORS = ",;\t| "
@@ -53,7 +54,7 @@ def header_score(cells: Sequence[str], named: Sequence[str]) -> int:
 def from_csv(path: Path, options: TextOptions, dialect: Dialect | None = None, **details: Any) -> Table:
     with open_text(path, options.encoding) as stream:
         text = next_lines(stream, _HEAD_CHARS, path)
-        if "\0" in text[:1000]:
+        if text.count("\0", 0, 100) > 5:
             raise InputError(f"{path} is not text in a known format; if it is UTF-16, pass --encoding utf-16-le")
         if text.lstrip().startswith(("$GP", "$GN", "!AIVD", "\\s:", "\\c:")):
             raise InputError(f"{path}: {CONVERSIONS['.nmea']}")
@@ -68,7 +69,7 @@ def from_csv(path: Path, options: TextOptions, dialect: Dialect | None = None, *
             while text := next_lines(stream, BLOCK_CHARS, path):
                 yield splitter.table(text, wanted)
 
-    return from_blocks(str(path), first, blocks, **details)
+    return from_blocks(str(path), found.names, lambda name: plain(first[name]), blocks, **details)
 
 
 def _cells(line: str, separator: str, strict: bool = False) -> list[str]:

@@ -44,9 +44,9 @@ def choose_roles(
                 del roles[role]
     heads = {role: table.head(roles[role]) for role in ("lat", "x", "polyline", "time", "place") if role in roles}
     if "geometry" in roles:
-        heads["x"] = coordinates_of(table.head(roles["geometry"]))[0]
+        heads["x"] = coordinates_of(table.head(roles["geometry"])[:2000])[0]
     listed = any(holds_lists(head) and (role != "place" or not is_text(head)) for role, head in heads.items())
-    if roles.keys().isdisjoint(IDS) and given.keys().isdisjoint(IDS):
+    if "user_id" not in roles and not has_id(table, roles) and given.keys().isdisjoint(IDS):
         roles |= _spare_id(table, roles, listed)
     # A column that is blank at first is better than none, as it may be filled further on.
     for role in ("user_id",) if has_time(roles) else ("user_id", "time"):
@@ -71,13 +71,22 @@ def _is_numeric(column: pa.Array) -> bool:
 def _fits(role: str, name: str, table: Table) -> bool:
     if role in ("lat_lon", "lon_lat"):
         return bool(np.isfinite(pairs(_few(table.head(name)))[0]).any())
-    if role not in ("user_id", "time") or pa.types.is_nested((head := table.head(name)).type):
+    if role not in (*IDS, "time") or pa.types.is_nested((head := table.head(name)).type):
         return True
     if role == "time" and "fix" in spelling(name) and _is_numeric(head):  # how long the receiver took to get it
         return bool(np.nanmax(numbers(_few(head))) >= FIRST_EPOCH_S)
-    return not all(map(is_placeholder, head[:1].to_pylist())) or not all(
-        map(is_placeholder, pc.unique(head).to_pylist())
-    )
+    # Trip ids that are simply absent may yet come, and do no harm if they do not.
+    return not is_blank(head) or (role == "trajectory_id" and head.null_count == len(head))
+
+
+def is_blank(head: pa.Array) -> bool:
+    if pa.types.is_nested(head.type) or not all(map(is_placeholder, head[:1].to_pylist())):
+        return False
+    return all(map(is_placeholder, pc.unique(head).to_pylist()))
+
+
+def has_id(table: Table, roles: Mapping[str, str]) -> bool:
+    return any(role in roles and not is_blank(table.head(roles[role])) for role in IDS)
 
 
 def _no_position(table: Table) -> str:
@@ -107,7 +116,7 @@ def _spare_id(table: Table, roles: Mapping[str, str], listed: bool) -> dict[str,
     if listed:
         own = columns.find("id", spare) or columns.find("objectid", spare)
         return {"trajectory_id": own} if own else {}
-    spare = [name for name in spare if not pa.types.is_nested(table.head(name).type) and _fits("user_id", name, table)]
+    spare = [name for name in spare if not pa.types.is_nested(table.head(name).type) and not is_blank(table.head(name))]
     if not spare:
         return {}
     heads = {name: table.head(name) for name in (*roles.values(), *spare)}
@@ -172,8 +181,8 @@ def require_no_times(candidates: Sequence[str]) -> None:
 
 def possible_ids(table: Table, layout: Layout) -> list[str]:
     """Unused columns with a few recurring values. Beside a working id, only those that are named like one."""
-    has_id = any(_fits("user_id", layout.roles[role], table) for role in IDS if role in layout.roles)
-    among = [name for name in table.columns if not has_id or columns.looks_like_id(name)]
+    is_named = has_id(table, layout.roles)
+    among = [name for name in table.columns if not is_named or columns.looks_like_id(name)]
     heads = {name: table.head(name) for name in unused_columns(table, layout.fields.values(), among)}
     return [name for name, head in heads.items() if 1 < len(pc.unique(head)) <= len(head) / 3]
 

@@ -7,7 +7,7 @@ from hf_lmtad.reading.spellings import spelling
 
 MOVERS = ("ship", "aircraft", "animal")
 _SIGNS = {
-    "ship": re.compile(r"mmsi|^imo(no|number)?$|^sog$|vessel|^ship(?!ment|p)"),
+    "ship": re.compile(r"mmsi|^imo(no|number)?$|^sog$|vessel|^ship(id|name|type|class)?$"),
     "aircraft": re.compile(r"icao24|squawk|aircraft|^flight(id|no|number)?$|^tailnumber$"),
     "animal": re.compile(r"^(individual|tag)localidentifier$|taxon|^species|collar|^animal|^bird|^locationlat$"),
 }
@@ -24,7 +24,7 @@ def mover_of(columns: Sequence[str]) -> str | None:
 
 def altitude_unit_of(column: str) -> str | None:
     """By the name's ending, or by its publisher: OpenSky's baroaltitude, GPX's ele and Movebank's heights."""
-    word = spelling(column)
+    word = spelling(column.rpartition(".")[2])
     if word.endswith(("ft", "feet")):
         return "ft"
     in_metres = word.endswith(("m", "meters", "metres")) or word.startswith("heightabove")

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import columns, inspection
@@ -22,17 +21,17 @@ from hf_lmtad.reading.movers import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.parsing import Batch, Parsed, parse_columns
 from hf_lmtad.reading.schema import LABEL, NUMBER, Layout, Schema, is_danish_ais, layout_of
+from hf_lmtad.reading.screening import NOT_A_POINT, Tally, header_rows, holds_no_point
 from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
 from hf_lmtad.reading.sources import source_of
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import Coded, coded, is_text, objects, plain
+from hf_lmtad.reading.values import Coded, coded, objects, plain
 
 logger = logging.getLogger(__name__)
 
 _BATCH_ROWS, _LIST_BATCH_ROWS, _BATCH_BYTES = 250_000, 1_000, 32_000_000
 _PROGRESS_ROWS = 5_000_000
 _ROUNDED_ID = re.compile(r"\d[.,]\d+[eE]\+\d\d")
-_NOT_A_POINT = "Dropped rows that hold no point, such as repeated headers and footers"
 
 
 @dataclass(frozen=True)
@@ -80,7 +79,7 @@ class Reader:
         self._ids, self._tracks = {role: Codes() for role in IDS}, Codes()
         self._numbers = dict.fromkeys(usual.numbers)
         self._offsets_implied: set[bool] = set()
-        self._tallies: dict[str, tuple[int, int, str]] = {}
+        self._tally = Tally()
         named = [*filter(None, wishes.columns.values()), *(name for _, name in usual.columns if name)]
         self._tables = source_of(data, TextOptions(named, wishes.names, usual.names, wishes.encoding), self.notes.say)
 
@@ -143,11 +142,13 @@ class Reader:
         elif not np.isnan(layout.implied_offset_s):
             say(f"Took times that state no offset to be UTC{layout.implied_offset_s / 3600:+g}".removesuffix("+0"))
         self._offsets_implied.add(layout.implied_offset_s == 0)
-        if not roles.keys().isdisjoint(IDS):
+        if inspection.has_id(table, roles):
             return {}
         implied = {role: value for role, value in table.ids.items() if role not in self._given}
         if implied:
             say(f"Took {' and '.join(implied)} from the names of the files")
+            if "user_id" in roles and "user_id" in implied:  # only where that column stays blank
+                implied["device_id"] = implied.pop("user_id")
         elif unused := [name for name in table.columns if name not in layout.fields.values()]:
             say(f"No id column; if one of {listing(unused)} is, pass --column user_id=NAME")
         return implied
@@ -184,8 +185,8 @@ class Reader:
 
     def _convert(self, fields: dict[str, Any], table: Table, layout: Layout) -> Batch:
         row = self.rows + np.arange(len(next(iter(fields.values()))))
-        if (headers := _header_rows(fields, table, layout)).any():
-            self.notes.count(_NOT_A_POINT, row[headers])
+        if (headers := header_rows(fields, table, layout)).any():
+            self.notes.count(NOT_A_POINT, row[headers])
             fields, row = {field: column.filter(~headers) for field, column in fields.items()}, row[~headers]
         was_timed, extra = has_time(fields), {}
         fields, lengths = spread(fields, self.rows)
@@ -206,10 +207,10 @@ class Reader:
         if zone and "/" in zone and not zone.startswith("Etc/"):
             self.column_zone = zone
         values, texts = self._parse(fields, table, layout)
-        self._tally(values, fields, layout, row)
+        self._tally.add(values, fields, layout, row)
         values |= extra | {"row": row}
-        if lengths is None and (junk := _holds_no_point(values, texts)).any():
-            self.notes.count(_NOT_A_POINT, row[junk])
+        if lengths is None and (junk := holds_no_point(values, texts)).any():
+            self.notes.count(NOT_A_POINT, row[junk])
             values = {key: column[~junk] for key, column in values.items()}
             texts = {key: Coded(text.codes[~junk], text.values) for key, text in texts.items()}
         for key, text in texts.items():
@@ -224,23 +225,8 @@ class Reader:
                 pairs |= self._ids[role].encode(texts[role]).astype(np.int64) << shift
         return self._tracks.encode(coded(pa.array(pairs), int)) - 1
 
-    def _tally(self, values: Batch, fields: Mapping[str, Any], layout: Layout, row: np.ndarray) -> None:
-        sources = {"y": ("lat", "y", "lat_lon", "lon_lat"), "x": ("lon", "x"), "time_s": ("date", "time", "year")}
-        for key, possible in sources.items():
-            if key in values and (roles := [role for role in possible if role in fields]):
-                name = " and ".join(repr(layout.roles.get(role, role)) for role in roles)
-                known, bad, example = self._tallies.get(name, (0, 0, ""))
-                unreadable = np.flatnonzero(np.isinf(values[key]))
-                if len(unreadable) and not example:
-                    text = " ".join(str(fields[role][unreadable[0]]) for role in roles)
-                    example = f"{text[:60]!r} at data row {row[unreadable[0]] + 1}"
-                known += len(row) - int(np.isnan(values[key]).sum())
-                self._tallies[name] = (known, bad + len(unreadable), example)
-
     def _finish(self) -> None:
-        for name, (known, bad, example) in self._tallies.items():
-            if bad and (bad == known or bad > max(2, known / 10)):
-                raise InputError(f"{bad:,} of {known:,} values in column {name} cannot be read, such as {example}")
+        self._tally.require_readable()
         for text in (text for codes in self._ids.values() for text in codes.values()[1:]):
             if "+" in text and _ROUNDED_ID.fullmatch(text):
                 raise InputError(
@@ -281,34 +267,3 @@ def _one_ahead(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
                 coming = pool.submit(next, batches, None)
                 yield batch
                 batch = coming.result()
-
-
-def _header_rows(fields: Mapping[str, pa.Array], table: Table, layout: Layout) -> np.ndarray:
-    """Where files were joined end to end."""
-    texts = {name: fields[field] for field, name in layout.fields.items() if is_text(fields[field])}
-    found = np.zeros(len(next(iter(fields.values()))), bool)
-    probes = [name for role in ("lat", "y", "time", "place") if (name := layout.roles.get(role)) in texts]
-    if probes and len(texts) > 1:
-        rows = np.flatnonzero(pc.is_in(texts[probes[0]], pa.array(table.columns)))
-        for i in rows.tolist():
-            cells = {name: (column[i].as_py() or "").strip("\ufeff ") for name, column in texts.items()}
-            found[i] = sum(cell in table.columns for cell in cells.values()) > 1
-            if found[i] and any(cell != name.strip() for name, cell in cells.items()):
-                raise InputError(
-                    f"{table.name} has a second header with its columns in another order; keep the files apart"
-                )
-    return found
-
-
-def _holds_no_point(values: Batch, texts: Mapping[str, Coded]) -> np.ndarray:
-    """Rows with neither a position nor a time. Their ids, such as "Total", must not become trajectories."""
-    if "time_s" in values:
-        junk = ~np.isfinite(values["time_s"])
-    else:  # a named trip keeps its row even if it has no position
-        junk = np.isinf(values["x"]) if "x" in values else np.zeros(len(values["row"]), bool)
-    if "x" in values and junk.any():
-        junk &= ~np.isfinite(values["x"]) & ~np.isfinite(values["y"])
-    for name in columns.VISIT_LABELS:
-        if junk.any() and (text := texts.get(LABEL + name)):
-            junk &= ~text.values.astype(bool)[text.codes]
-    return junk

@@ -16,7 +16,8 @@ import pyarrow as pa
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import gis, tables
 from hf_lmtad.reading.delimited import CONVERSIONS, Dialect, TextOptions, from_csv
-from hf_lmtad.reading.json_records import from_json, records_in
+from hf_lmtad.reading.json_records import from_json
+from hf_lmtad.reading.nesting import records_in
 from hf_lmtad.reading.paths import ARCHIVES, JSON, LAYERS, SUFFIXES, data_files, paths_of
 from hf_lmtad.reading.streams import open_zip, suffix_of
 from hf_lmtad.reading.tables import NoRows, Table
@@ -98,6 +99,8 @@ def _unpacked(paths: list[Path]) -> Iterator[tuple[Path, str, bool]]:
             with open_zip(path) as archive:
                 members = {Path(member): member for member in archive.namelist() if not member.endswith("/")}
                 wanted = data_files(members, path)
+                if packed := [member for member in wanted if member.suffix.lower() != suffix_of(member)]:
+                    raise InputError(f"{path} holds files that are packed again, such as {packed[0]}; unpack it first")
                 sidecars = [member for member in members if member.suffix.lower() in _SHAPEFILE_PARTS]
                 files = [
                     Path(archive.extract(members[member], Path(scratch, path.name))) for member in wanted + sidecars

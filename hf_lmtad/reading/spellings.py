@@ -38,7 +38,7 @@ SPELLINGS = {
         rf"(?!.*({_UPLOAD}|travel|wait|dwell|elapsed)).*(timestamp.*|datetime.*|time({_ZONE}|local|lmt|ms|s)?)",
         rf".*({_UPLOAD}).*{_MOMENT}.*",
     ),
-    "date": ("date", rf"date{_ZONE}\d* {_ZONE}date localdate"),
+    "date": ("date", rf"date{_ZONE}\d* {_ZONE}date", "localdate"),
     **{part: (part,) for part in ("year", "month", "day", "hour", "minute", "second")},
     "end_time": ("finishedat leavingdatetime checkouttime departuretime endtime",),
     "duration_s": ("durations durationseconds",),

@@ -19,7 +19,7 @@ from hf_lmtad.reading.limits import MAX_COLUMNS
 from hf_lmtad.reading.streams import explained
 from hf_lmtad.reading.values import plain, to_arrow
 
-HEAD_ROWS = 20_000
+HEAD_ROWS, _HEAD_LISTS = 20_000, 1_000
 
 
 class NoRows(InputError):
@@ -35,7 +35,7 @@ class Table:
     geometry: str | None = None  # the column that the format calls its geometry
     crs: str | None = None  # of that column, or of the positions if there is none
     ids: dict[str, str] = field(default_factory=dict)  # ids that the file's name implies
-    remarks: list[str] = field(default_factory=list)  # for the notes; some arise only as the file is read
+    remarks: list[str] = field(default_factory=list)  # for the notes
 
 
 def distinct(names: Sequence[str]) -> list[str]:
@@ -70,13 +70,19 @@ def from_arrow(name: str, table: pa.Table, **details: Any) -> Table:
     )
 
 
-def from_blocks(name: str, first: pa.Table, blocks: Callable[[list[str]], Iterator[pa.Table]], **details: Any) -> Table:
-    """A file that is read a block at a time. `blocks` gives all of them again, with the columns that are wanted."""
+def from_blocks(
+    name: str,
+    columns: list[str],
+    head: Callable[[str], pa.Array],
+    blocks: Callable[[list[str]], Iterator[pa.Table]],
+    **details: Any,
+) -> Table:
+    """A file that is read a block at a time. `blocks` gives all of them, with the columns that are wanted."""
 
     def batches(wanted: list[str], rows: int) -> Iterator[pa.RecordBatch]:
         return chain.from_iterable(block.to_batches(rows) for block in blocks(wanted))
 
-    return Table(name, first.column_names, cache(lambda column: plain(first[column][:HEAD_ROWS])), batches, **details)
+    return Table(name, columns, cache(head), batches, **details)
 
 
 def with_constants(table: Table, constants: dict[str, str]) -> Table:
@@ -127,7 +133,8 @@ def from_parquet(path: Path) -> Table:
 
     @cache
     def head(name: str) -> pa.Array:
-        batch = next(batches([name], HEAD_ROWS), None)
+        is_lists = hasattr(schema.field(sources[name]).type, "value_field")
+        batch = next(batches([name], _HEAD_LISTS if is_lists else HEAD_ROWS), None)
         return plain(batch[name] if batch else pa.nulls(0))
 
     return Table(str(path), list(sources), head, batches, geometry, crs)
