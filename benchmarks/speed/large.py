@@ -45,6 +45,13 @@ def engine(path: Path) -> tuple[int, float, float]:
     return sum(len(batch) for batch in batches), time.perf_counter() - start, _peak_gb()
 
 
+def loaded(path: Path) -> tuple[int, float, float]:
+    from hf_lmtad.corpus import load_corpus
+
+    start = time.perf_counter()
+    return sum(load_corpus(path)["n_points"][:]), time.perf_counter() - start, _peak_gb()
+
+
 def tokenized(path: Path) -> tuple[int, float, float]:
     """Load, fit a tokenizer on the first million points, and tokenize everything."""
     from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
@@ -79,6 +86,8 @@ def main() -> None:
         _, engine_s, engine_gb = apart(engine, path)
         points, ours_s, ours_gb = apart(tokenized, path)
         print(f"{points:,} points. DuckDB: {engine_s:.1f} s, {engine_gb:.2f} GB")
+        _, load_s, load_gb = apart(loaded, path)
+        print(f"  to a corpus: {load_s:.1f} s ({load_s / engine_s:.1f} times DuckDB's), {load_gb:.2f} GB")
         print(f"  to tokens: {ours_s:.1f} s ({ours_s / engine_s:.1f} times DuckDB's), {ours_gb:.2f} GB", flush=True)
         training = ("train", path, "--out", model, "--overwrite", "--steps", arguments.steps)
         for command in (training, ("score", model, path, "--out", arguments.folder / "scores.parquet")):
