@@ -18,6 +18,10 @@ class LoadKeywords(TypedDict, total=False):
     """`route` or `routine`, if the data should not decide."""
     columns: Mapping[str, str | None] | None
     """The column for a role, such as {"lat": "Breite"}. None leaves the role out."""
+    names: Sequence[str] | None
+    """The columns, in order, of files that have no header."""
+    encoding: str | None
+    """Of text files that are neither Unicode nor Western European, such as `cp1251`."""
     features: Sequence[str] | None
     """Further categorical columns to keep."""
     numbers: Sequence[str] | None
@@ -27,7 +31,7 @@ class LoadKeywords(TypedDict, total=False):
     timezone: str | None
     """Such as `Europe/Lisbon`: the zone of local days, and of times that state no offset."""
     crs: str | int | None
-    """Of projected coordinates, such as `EPSG:32629`, or `metres` for a plain plane."""
+    """Of projected coordinates, such as `EPSG:32629`; `metres` for a plain plane; or `e7`, `e6`, `nmea`, ..."""
     date_order: str | None
     """`day-first`, `month-first` or `year-first`."""
     day_start_hour: float | None

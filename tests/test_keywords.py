@@ -17,7 +17,8 @@ TRAINING = {*(field.name for field in fields(Settings)), *SCALES} - {"scales", "
 
 
 @pytest.mark.parametrize(
-    ("name", "shared"), [("train", LOADING | TRAINING), ("scan", LOADING | TRAINING), ("calibrate", LOADING)]
+    ("name", "shared"),
+    [("train", LOADING | TRAINING), ("scan", LOADING | TRAINING), ("calibrate", LOADING), ("load_corpus", LOADING)],
 )
 def test_help_gives_each_keyword_a_line(name, shared):
     function = getattr(hf_lmtad, name)

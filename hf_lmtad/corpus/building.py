@@ -1,12 +1,11 @@
 """`load_corpus`: read every point once, fit the cut on a sample, then clean and cut whole tracks in chunks."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
-from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
 import datasets
 import numpy as np
@@ -26,6 +25,7 @@ from hf_lmtad.corpus.spool import MEMORY_POINTS, Spool, by_track, in_chunks, sel
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.corpus.trips import cut_trips
 from hf_lmtad.errors import InputError
+from hf_lmtad.keywords import LoadKeywords, shows_keywords
 from hf_lmtad.reading.columns import IDS
 from hf_lmtad.reading.parsing import Batch
 from hf_lmtad.reading.reader import Reader, Wishes
@@ -33,33 +33,11 @@ from hf_lmtad.reading.schema import LABEL
 
 logger = logging.getLogger(__name__)
 
-type Duration = str | float | timedelta
-
 _SAMPLE_POINTS = 100_000
 
 
-def load_corpus(
-    data: Any,
-    *,
-    like: Cut | None = None,
-    kind: str | None = None,
-    columns: Mapping[str, str | None] | None = None,
-    names: Sequence[str] | None = None,
-    features: Sequence[str] | None = None,
-    numbers: Sequence[str] | None = None,
-    mover: str | None = None,
-    encoding: str | None = None,
-    timezone: str | None = None,
-    crs: str | int | None = None,
-    date_order: str | None = None,
-    day_start_hour: float | None = None,
-    split_by: str | None = None,
-    max_gap: Duration | None = None,
-    stop_duration: Duration | None = None,
-    stop_radius_m: float | None = None,
-    period: Duration | None = None,
-    **unknown: Any,
-) -> datasets.Dataset:
+@shows_keywords
+def load_corpus(data: Any, *, like: Cut | None = None, **keywords: Unpack[LoadKeywords]) -> datasets.Dataset:
     """Read points and cut them into trajectories, one to a row. What is left out is fitted to the data.
 
         corpus = load_corpus("cabs.csv", split_by="occupied", columns={"lat": "Breite", "lon": "Länge"})
@@ -67,26 +45,8 @@ def load_corpus(
     Args:
         data: A file, folder, pattern, Hub dataset id, data frame, Dataset or list of dicts.
         like: `detect.cut`, to read and cut the data as that model's was.
-        kind: "route" for trips, or "routine" for each user's days of visits.
-        columns: The column for each role, such as {"time": "fixTime"}. None leaves a role out.
-        names: The columns, in order, of files that have no header.
-        features: Further categorical columns to keep.
-        numbers: Further numeric columns to keep. Altitude is kept without asking.
-        mover: "ship", "aircraft" or "animal", if the columns' names do not say.
-        encoding: Of text files that are neither Unicode nor Western European, such as "cp1251".
-        timezone: Such as "Europe/Lisbon": the zone of local days, and of times that state no offset.
-        crs: Such as "EPSG:32629"; "metres" for a plain plane; "e7", "e6", "semicircles" or "nmea" for degrees.
-        date_order: "day-first", "month-first" or "year-first", if no date settles it.
-        day_start_hour: The local hour at which a day begins.
-        split_by: A column whose every change starts a new trip.
-        max_gap: The silence that ends a trip: seconds, a timedelta, text such as "30min", or "never".
-        stop_duration: The shortest stop that ends a trip or makes a staypoint, written likewise.
-        stop_radius_m: How far a stop or a staypoint may spread.
-        period: Start a new trip every "1d", "7d", ... of the local clock, or "never".
-        **unknown: Refused, with a list of the options.
     """
-    given = {name: value for name, value in locals().items() if name not in ("data", "like", "unknown")}
-    options = parse_options(given | unknown)
+    options = parse_options(keywords)
     if isinstance(data, str | Path) and Path(data, "state.json").is_file():
         data = datasets.load_from_disk(str(data))
     if dataset.is_corpus(data):
