@@ -13,13 +13,13 @@ from hf_lmtad.numba_cache import ensure_cache_folder
 lazy from hf_lmtad.corpus import load_corpus
 lazy from hf_lmtad.errors import InputError
 lazy from hf_lmtad.evaluation import evaluate
-lazy from hf_lmtad.model.inputs import model_inputs
+lazy from hf_lmtad.inputs import model_inputs
 lazy from hf_lmtad.monitor.monitor import Monitor
 lazy from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
 lazy from hf_lmtad.report import Plots, write_report
 lazy from hf_lmtad.scanning import scan
 lazy from hf_lmtad.simulation import simulate_city, simulate_town
-lazy from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+lazy from hf_lmtad.tokenizer import TrajectoryTokenizer
 lazy from hf_lmtad.training.calibrating import calibrate
 lazy from hf_lmtad.training.run import train
 
@@ -52,6 +52,4 @@ def _register_task(pipelines: Any) -> None:
 
 register_post_import_hook(ensure_cache_folder, "numba")
 register_post_import_hook(_register_task, "transformers.pipelines")
-register_post_import_hook(
-    lambda _: import_module("hf_lmtad.tokenization.tokenizer"), "transformers.models.auto.tokenization_auto"
-)
+register_post_import_hook(lambda _: import_module("hf_lmtad.tokenizer"), "transformers.models.auto.tokenization_auto")

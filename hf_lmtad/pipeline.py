@@ -25,8 +25,9 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.review import findings_table, read_reviewed
-from hf_lmtad.scoring.calibration import checked_rate
+from hf_lmtad.scoring.calibration import Kinds, checked_rate
 from hf_lmtad.scoring.corpora import score_corpus, score_parts, with_progress
+from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes import summarise_episodes
 from hf_lmtad.scoring.results import Results, to_frame
 
@@ -36,7 +37,7 @@ _LIST_BATCH = 4096
 
 
 class TrajectoryAnomalyPipeline(Pipeline):
-    """Scores trajectories. `alert_rate` and `finished` can be set here or in each call.
+    """Scores trajectories. `alert_rate`, `kinds` and `finished` can be set here or in each call.
 
     detect = pipeline("trajectory-anomaly", model="my-model")
     detect({"lat": [...], "lon": [...], "time": [...]})
@@ -86,7 +87,11 @@ class TrajectoryAnomalyPipeline(Pipeline):
     @property
     def threshold(self) -> float | None:
         """The score above which a finished trajectory is flagged; with the paper recipe, that of an unknown user."""
-        return self.detector.calibration.score_threshold(self.chosen_rate)
+        return self.detector_for().calibration.score_threshold(self.chosen_rate)
+
+    def detector_for(self, kinds: Kinds = None) -> Detector:
+        """Narrowed to these kinds, or else to those given to `pipeline`."""
+        return self.detector.only(self._options({"kinds": kinds})["kinds"])
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **options: Any) -> Any:
         """A dict gives a dict, a list a list, and a generator or a `KeyDataset` a generator.
@@ -114,32 +119,49 @@ class TrajectoryAnomalyPipeline(Pipeline):
                 yield from self.postprocess(self._forward(points, **options))
 
     def _options(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        if unknown := sorted(given.keys() - {"alert_rate", "finished"}):
-            raise InputError(f"unknown option {unknown[0]!r}; a call takes alert_rate and finished")
-        return {"alert_rate": None, "finished": True} | self._forward_params | self._sanitize_parameters(**given)[1]
+        if unknown := sorted(given.keys() - {"alert_rate", "kinds", "finished"}):
+            raise InputError(f"unknown option {unknown[0]!r}; a call takes alert_rate, kinds and finished")
+        usual = {"alert_rate": None, "kinds": None, "finished": True}
+        return usual | self._forward_params | self._sanitize_parameters(**given)[1]
 
     def _sanitize_parameters(
-        self, alert_rate: float | None = None, finished: bool | None = None, **_: Any
+        self, alert_rate: float | None = None, kinds: Kinds = None, finished: bool | None = None, **_: Any
     ) -> tuple[dict[str, Any], ...]:
-        rate = {} if alert_rate is None else {"alert_rate": checked_rate(alert_rate)}
-        return {}, rate | ({} if finished is None else {"finished": finished}), {}
+        given = {
+            "alert_rate": None if alert_rate is None else checked_rate(alert_rate),
+            "kinds": kinds,
+            "finished": finished,
+        }
+        return {}, {name: value for name, value in given.items() if value is not None}, {}
 
     def preprocess(self, records: list[Mapping[str, Any]]) -> Trajectories:
         return from_records(records, self.cut)
 
-    def _forward(self, points: Trajectories, alert_rate: float | None, finished: bool) -> Iterator[Results]:
-        return score_parts(self.detector, points, alert_rate, finished)
+    def _forward(
+        self, points: Trajectories, alert_rate: float | None, kinds: Kinds, finished: bool
+    ) -> Iterator[Results]:
+        return score_parts(self.detector.only(kinds), points, alert_rate, finished)
 
     def postprocess(self, parts: Iterable[Results]) -> list[dict[str, Any]]:
         return [result for part in parts for result in part.to_dicts()]
 
     def score(
-        self, data: Any, *, alert_rate: float | None = None, finished: bool | None = None, **load_options: Any
+        self,
+        data: Any,
+        *,
+        alert_rate: float | None = None,
+        kinds: Kinds = None,
+        finished: bool | None = None,
+        **load_options: Any,
     ) -> pd.DataFrame:
-        """A row for each trajectory of a file, frame or corpus, which is read and cut as the training data was."""
-        options = self._options({"alert_rate": alert_rate, "finished": finished})
+        """A row for each trajectory of a file, frame or corpus, which is read and cut as the training data was.
+
+        With `kinds`, such as ["long_stop", "silence"], the score and the alert rate cover those alone.
+        """
+        options = self._options({"alert_rate": alert_rate, "kinds": kinds, "finished": finished})
+        detector = self.detector.only(options.pop("kinds"))
         corpus = load_corpus(data, like=self.cut, **load_options)
-        tables = with_progress(score_corpus(self.detector, corpus, **options), len(corpus), shown=True)
+        tables = with_progress(score_corpus(detector, corpus, **options), len(corpus), shown=True)
         return to_frame(pa.concat_tables(tables))
 
     def findings(
@@ -148,12 +170,15 @@ class TrajectoryAnomalyPipeline(Pipeline):
         *,
         reviewed: Any = None,
         alert_rate: float | None = None,
+        kinds: Kinds = None,
         finished: bool | None = None,
         **load_options: Any,
     ) -> pd.DataFrame:
         """A row for each odd stretch. `reviewed` is such a table with verdicts filled in, or its file or files."""
         earlier, corpus = read_reviewed(reviewed), load_corpus(data, like=self.cut, **load_options)
-        return findings_table(self.score(corpus, alert_rate=alert_rate, finished=finished), corpus, earlier)
+        return findings_table(
+            self.score(corpus, alert_rate=alert_rate, kinds=kinds, finished=finished), corpus, earlier
+        )
 
     def explain(self, data: Any, **load_options: Any) -> pd.DataFrame:
         """A row for each predicted token: what was seen, what the model expected, and the surprisal."""
@@ -168,10 +193,10 @@ class TrajectoryAnomalyPipeline(Pipeline):
         """Who changed, from when to when, and how: from the table that `score` returns for routines."""
         return summarise_episodes(scores)
 
-    def monitor(self, **options: Any) -> Monitor:
+    def monitor(self, kinds: Kinds = None, **options: Any) -> Monitor:
         """Score live points. The options are alert_rate, max_live, max_points and idle."""
         options.setdefault("alert_rate", self.chosen_rate)
-        return Monitor(self.detector, **options)
+        return Monitor(self.detector_for(kinds), **options)
 
     def save_pretrained(self, save_directory: str | os.PathLike[str], overwrite: bool = False) -> None:
         with staged_folder(save_directory, overwrite, FILES) as draft:

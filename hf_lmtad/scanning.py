@@ -22,6 +22,7 @@ from hf_lmtad.report import Scored, Tables, write_page
 from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.review.replacing import FILES as REVIEW_FILES
 from hf_lmtad.review.replacing import verdicts_in, write_review_files
+from hf_lmtad.scoring.calibration import Kinds
 from hf_lmtad.scoring.corpora import as_table, corpus_parts, in_parallel, with_progress
 from hf_lmtad.scoring.results import joined, to_frame
 from hf_lmtad.training.run import Fold, fit_folds, workspace
@@ -38,6 +39,7 @@ def scan(
     overwrite: bool = False,
     basemap: bool = False,
     reviewed: Any = None,
+    kinds: Kinds = None,
     **options: Unpack[TrainKeywords],
 ) -> pd.DataFrame:
     """Train, score and report. Returns a row for each trajectory.
@@ -50,6 +52,7 @@ def scan(
         overwrite: Replace an earlier scan in `out`.
         basemap: Draw streets in the report; the tile server learns where the data is.
         reviewed: A findings table with verdicts, or its file or files.
+        kinds: Of findings, such as ["long_stop", "silence"], to spend the whole alert rate on. The model keeps all.
     """
     settings, load_options = split_options(options)
     require_replaceable(out, overwrite, FILES)
@@ -57,14 +60,15 @@ def scan(
     verdicts_in(Path(out))  # if they cannot be read, say so before training
     corpus = load_corpus(data, **load_options)
     with workspace(out) as folder:
-        folds = fit_folds(corpus, settings, folder, earlier=None, cross_fit=True)
+        folds = fit_folds(corpus, settings, folder, earlier=None, cross_fit=True, kinds=kinds)
         fold_of = np.empty(len(corpus), int)
         for number, fold in enumerate(folds):
             fold_of[fold.split.unseen] = number
         # Each trajectory's own score is among the held-out ones, and must not count against it. Leaving out the
         # highest instead gives every one of them the same p-value as leaving out its own.
         kept, calibration = folds[0].detector, folds[0].detector.calibration
-        judging = replace(calibration, scores=calibration.scores[:-1])
+        narrowed = calibration.only(kinds)
+        judging = replace(narrowed, scores=narrowed.scores[:-1])
         for fold in folds:
             fold.detector.calibration = judging
         table = _cross_scores(corpus, folds, fold_of, settings.progress)

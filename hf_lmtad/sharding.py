@@ -30,6 +30,7 @@ def score_in_parts(
     state, parts = processes(), corpus_parts(corpus, part_points)
     model = json.dumps(detector.engine.model.config.lmtad, sort_keys=True).encode()
     job = {"format_version": 1, "model": hashlib.sha256(model).hexdigest(), "data": _digest(corpus)}
+    job["statistics"] = " ".join(detector.calibration.scales)
     text = json.dumps(job | {"parts": len(parts), "alert_rate": alert_rate, "finished": finished})
     manifest = folder / _MANIFEST
     if manifest.read_bytes() != text.encode() if manifest.exists() else folder.is_file() or any(folder.glob("[!.]*")):

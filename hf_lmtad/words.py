@@ -1,5 +1,6 @@
 """Quantities as people say them."""
 
+NAUTICAL_MILE_M = 1852
 _BEARINGS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
@@ -25,3 +26,33 @@ def speed(metres_per_s: float) -> str:
 
 def compass(turns: float) -> str:
     return _BEARINGS[round(turns * 8) % 8]
+
+
+def duration(seconds: float) -> str:
+    """In two units where one would be too coarse, as in "2 h 10 min"."""
+    for (unit, size_s), (lesser, lesser_s) in ((("d", 86_400), ("h", 3600)), (("h", 3600), ("min", 60))):
+        whole, rest = divmod(round(seconds / lesser_s), size_s // lesser_s)
+        if whole >= (2 if unit == "d" else 1):
+            return f"{whole} {'days' if unit == 'd' else unit}" + (f" {rest} {lesser}" if rest else "")
+    return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.{0 if seconds >= 10 else 1}f} s"
+
+
+def place(x: float, y: float, geographic: bool) -> str:
+    return f"near {y:.4f}, {x:.4f}" if geographic else f"near x {x:.0f}, y {y:.0f}"
+
+
+class Dialect:
+    """The words and units of one field of work. `mover` is "ship", "aircraft", "animal" or None."""
+
+    def __init__(self, mover: str | None) -> None:
+        self.others = {"ship": "ships", "aircraft": "aircraft", "animal": "animals"}.get(mover or "", "others")
+        self.ways = "tracks" if mover else "roads"
+        self._is_nautical = mover in ("ship", "aircraft")
+
+    def distance(self, value_m: float) -> str:
+        miles = value_m / NAUTICAL_MILE_M
+        return f"{miles:,.1f} NM" if self._is_nautical and miles >= 0.5 else metres(value_m)
+
+    def speed(self, metres_per_s: float) -> str:
+        knots = metres_per_s * 3600 / NAUTICAL_MILE_M
+        return f"{knots:,.{0 if knots >= 10 else 1}f} knots" if self._is_nautical else speed(metres_per_s)

@@ -80,7 +80,7 @@ def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, to
         final = monitor.finish(whole["trajectory_id"])
         assert_same_result(final, whole)
         assert final["start_time"] == whole["start_time"]
-    assert len(monitor) == len(monitor._stepper.cache) == 0
+    assert len(monitor) == sum(len(reading.cache) for reading in monitor._stepper.readings.values()) == 0
 
 
 def test_the_alert_rate_is_a_share_of_trajectories(detect_routes):

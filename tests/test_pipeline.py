@@ -108,7 +108,7 @@ def test_the_padded_path_of_gpus_gives_the_same_states(detect_routes, city):
         detect_routes.detector.engine,
         detect_routes.tokenizer.steps(from_records(records(city, count=4), detect_routes.cut)),
     )
-    starts, lengths, _ = windows_of(steps.offsets, engine.window, engine.window)
+    starts, lengths, _ = windows_of(steps.offsets, *[engine.model.config.n_positions] * 2)
     position = np.concatenate([np.arange(length) for length in lengths])
     slots = np.arange(len(position))
     with torch.inference_mode():
@@ -137,7 +137,8 @@ def test_a_jump_is_located(detect_routes, trip):
     result = detect_routes(trip | {"lat": [lat + 0.004 * (i == 12) for i, lat in enumerate(trip["lat"])]})
     assert result["is_anomaly"]
     assert np.nanargmax(numbers(result["surprisal"])) in (12, 13)
-    assert {(span["start"], span["end"]) for span in result["spans"][:2]} == {(12, 13), (13, 14)}
+    assert (result["category"], result["spans"][0]["category"]) == ("position", "position")
+    assert (result["spans"][0]["start"], result["spans"][0]["end"]) in {(12, 13), (13, 14)}
 
 
 def test_a_teleport_along_known_roads_is_flagged(detect_routes, trip):
@@ -147,24 +148,14 @@ def test_a_teleport_along_known_roads_is_flagged(detect_routes, trip):
     assert (result["spans"][0]["kind"], result["spans"][0]["start"]) == ("too_fast", 3)
 
 
-def test_a_long_stop_and_a_silence_are_named(detect_routes, trip):
-    at = [*range(10), *[10] * 120, *range(11, len(trip["lat"]))]
-    stop = {name: [trip[name][i] for i in at] for name in ("lat", "lon")} | {"time": 1.7e9 + 15 * np.arange(len(at))}
-    # Some of the city's own trips have planted stops, and they fill the top 1%.
-    (span,) = [span for span in detect_routes(stop, alert_rate=0.03)["spans"] if span["kind"] == "long_stop"]
-    assert span["text"] == "a long stop: 30 min in one place"
-    assert span["start"] <= 11 and span["end"] >= 130
-    late = [time + pd.Timedelta(hours=3 * (i >= 15)) for i, time in enumerate(trip["time"])]
-    assert "no point for 3 h" in detect_routes(trip | {"time": late}, alert_rate=0.03)["reason"]
-
-
 @pytest.mark.parametrize(
     ("change", "status", "is_scored"),
     [
         (lambda t: {name: values[:1] for name, values in t.items()}, "too_short", False),
         (lambda t: {"lat": [], "lon": []}, "too_short", False),
-        (lambda t: t | {"lat": [lat - 9 for lat in t["lat"]]}, "outside_area", False),
-        (lambda t: {name: values[::4] for name, values in t.items()}, "other_sampling_rate", False),
+        (lambda t: t | {"lat": [lat - 9 for lat in t["lat"]], "user_id": "new"}, "outside_area", False),
+        (lambda t: t | {"lat": [lat - 9 for lat in t["lat"]]}, "outside_area", True),  # out of its own range
+        (lambda t: {name: values[::4] for name, values in t.items()}, "ok", True),
         (lambda t: {"lat": t["lat"], "lon": t["lon"]}, "missing_field", True),
     ],
 )

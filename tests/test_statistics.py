@@ -4,33 +4,45 @@ import numpy as np
 import pytest
 
 from hf_lmtad.model.windows import windows_of
-from hf_lmtad.scoring import episodes, statistics
-from hf_lmtad.scoring.calibration import calibrate
+from hf_lmtad.recipes import folds
+from hf_lmtad.recipes.base import POSITION, Statistic
+from hf_lmtad.recipes.scales import HIGH_NATS, Scale, Tail
+from hf_lmtad.scoring import episodes
+from hf_lmtad.scoring.calibration import Calibration, calibrate
 from hf_lmtad.scoring.corpora import parts_of
-from hf_lmtad.scoring.rules import Channel
-
-KINDS = np.array([statistics.SUM, statistics.MEAN, statistics.TOP, statistics.PEAKS, statistics.BURST, statistics.SUM])
-KS = np.array([1, 1, 10, 2, 1])
+from hf_lmtad.scoring.held_out import HeldOut
 
 
-def by_definition(values):
-    def top(some, k):
-        return sum(sorted([*some, *[0] * k])[-k:]) / k
+def two_highest(values):
+    return sum(sorted([*values, 0, 0])[-2:]) / 2
 
-    echoed = values + 0.3 * np.append(0, values[:-1])
-    stretches = [values[a:b].sum() for a in range(len(values) + 1) for b in range(a, len(values) + 1)]
-    return [values.sum(), values.mean(), top(values, 10), top(echoed, 2), max(stretches), values.sum()]
+
+DEFINITIONS = {
+    folds.SUM: np.sum,
+    folds.MEAN: np.mean,
+    folds.HIGHEST: np.max,
+    folds.TWO_HIGHEST: two_highest,
+    folds.TWO_PEAKS: lambda values: two_highest(values + 0.3 * np.append(0, values[:-1])),
+    folds.BURST: lambda values: max(
+        values[a:b].sum() for a in range(len(values) + 1) for b in range(a, len(values) + 1)
+    ),
+}
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_statistics_match_their_definitions_however_they_are_split(seed):
+def test_folds_match_their_definitions_however_they_are_split(seed):
     rng = np.random.default_rng(seed)
-    values, state = rng.normal(0, 3, rng.integers(2, 30)), statistics.new_state(1, 5, 6)
-    for part in np.split(values, [rng.integers(len(values))]):
-        _, totals = statistics.run(np.tile(part, (6, 1)), np.array([0, len(part)]), KINDS, KS, state)
-    np.testing.assert_allclose(totals[0], by_definition(values))
-    first, end = statistics.strongest_stretch(values)
-    assert values[first:end].sum() == pytest.approx(totals[0, 4])
+    values = rng.normal(0, 3, rng.integers(2, 30))
+    early, late = np.split(values, [rng.integers(len(values))])
+    for how, definition in DEFINITIONS.items():
+        state = np.zeros(1, folds.STATE)
+        # An open step, however high, leaves no trace; and NaN is no evidence.
+        folds.fold(how, np.append(early, 99), np.array([0, len(early) + 1]), state, True)
+        value, peak = folds.fold(how, np.append(np.nan, late), np.array([0, len(late) + 1]), state, True)
+        assert value[0] == pytest.approx(definition(values))
+        assert peak[0] == pytest.approx(max(definition(values[:end]) for end in range(1, len(values) + 1)))
+    if values.max() > 0:
+        assert values[slice(*folds.strongest_stretch(values))].sum() == pytest.approx(DEFINITIONS[folds.BURST](values))
 
 
 def test_windows_score_every_step_once():
@@ -41,18 +53,68 @@ def test_windows_score_every_step_once():
     assert lengths.max() == 16
 
 
+def held_out(values, sizes=None):
+    sizes = np.full((len(values), 3), np.nan) if sizes is None else sizes
+    return HeldOut(values, values, sizes, np.ones(len(values), bool))
+
+
 def calibrated(values):
-    channel = Channel("only", statistics.SUM, is_scaled=False, fenced=True)
-    return calibrate([channel], values[:, None], values[:, None], np.arange(len(values) + 1), 0.01)
+    return calibrate([Statistic("only", Scale(), is_fenced=True)], held_out(values[:, None]), 0.01)
 
 
-@pytest.mark.parametrize(("held_out", "has_flags"), [(98, False), (99, True), (999, True)])
-def test_p_values_and_flags_are_conformal(held_out, has_flags):
-    values = np.random.default_rng(0).permutation(held_out).astype(float)
-    scores = np.array([-1, 5, 5.5, held_out - 10.5, held_out - 1, 1e6])
+def flags(calibration, values, sizes=None):
+    scores = calibration.score(values, held_out(values, sizes).sizes, finished=True)
+    return calibration.judge(scores, np.empty(len(values), object), None, finished=True)
+
+
+def test_a_tail_gives_the_log_of_rarity_but_makes_nothing_of_what_is_too_small():
+    values = np.random.default_rng(0).exponential(2, 100_000)
+    oddness = Tail(material=0, least_unit=0.1, most_unit=9).fit(values).oddness(np.array([6.0, 14.0]))
+    np.testing.assert_allclose(oddness, [3, 7], atol=0.1)
+    tiny = Tail(material=1, least_unit=0.5, most_unit=9).fit(values / 1000)
+    assert tiny.oddness(values / 1000).max() < HIGH_NATS - 1
+
+
+def test_long_trips_get_their_share_of_flags_and_no_more():
+    rng = np.random.default_rng(0)
+
+    def trips(count):
+        chances = np.exp(rng.normal(3, 1, count))
+        return rng.gumbel(np.log(chances))[:, None], np.log(chances)[:, None] * [1, np.nan, np.nan]
+
+    calibration = calibrate([Statistic("only", Scale())], held_out(*trips(3000)), 0.05)
+    values, sizes = trips(50_000)
+    by_length = flags(calibration, values, sizes)[1][np.argsort(sizes[:, 0])]
+    assert all(0.03 < fifth.mean() < 0.07 for fifth in np.split(by_length, 5))
+    assert by_length[-1000:].mean() < 0.12
+    assert (values[:, 0] > np.quantile(values, 0.95))[np.argsort(sizes[:, 0])][-1000:].mean() > 0.2
+
+
+def test_decisive_values_are_flagged_outside_the_alert_rate_and_kinds_get_all_of_it():
+    rng = np.random.default_rng(0)
+    statistics = [Statistic("a", Scale()), Statistic("b", Scale())]
+    statistics.append(Statistic("fault", Scale(), category=POSITION, is_decisive=True))
+
+    def trips(count):
+        return np.column_stack([rng.exponential(size=(count, 2)), np.where(rng.random(count) < 0.2, -9, np.nan)])
+
+    calibration = Calibration.from_dict(calibrate(statistics, held_out(trips(5000)), 0.05).to_dict(), statistics)
+    values = trips(20_000)
+    is_faulty, flag = ~np.isnan(values[:, 2]), flags(calibration, values)[1]
+    assert flag[is_faulty].all()
+    assert flag[~is_faulty].mean() == pytest.approx(0.05, abs=0.012)
+    only_a = flags(calibration.only("a"), values)[1] > 0
+    assert only_a.mean() == pytest.approx(0.05, abs=0.012)
+    assert values[only_a, 0].min() > values[~only_a, 0].max()
+
+
+@pytest.mark.parametrize(("count", "has_flags"), [(98, False), (99, True), (999, True)])
+def test_p_values_and_flags_are_conformal(count, has_flags):
+    values = np.random.default_rng(0).permutation(count).astype(float)
+    scores = np.array([-1, 5, 5.5, count - 10.5, count - 1, 1e6])
     calibration = calibrated(values)
-    p_value, flag = calibration.judge(scores, np.empty(6, object), None, finished=True)
-    expected = np.array([(1 + (values >= score).sum()) / (held_out + 1) for score in scores])
+    p_value, flag = flags(calibration, scores[:, None])
+    expected = np.array([(1 + (values >= score).sum()) / (count + 1) for score in scores])
     np.testing.assert_allclose(p_value, expected)
     np.testing.assert_array_equal(flag, expected <= 0.01 if has_flags else np.nan)
     if has_flags:

@@ -56,7 +56,7 @@ def tokenized(path: Path) -> tuple[int, float, float]:
     """Load, fit a tokenizer on the first million points, and tokenize everything."""
     from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
     from hf_lmtad.scoring.corpora import corpus_parts, in_parallel
-    from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+    from hf_lmtad.tokenizer import TrajectoryTokenizer
 
     start = time.perf_counter()
     corpus = load_corpus(path)

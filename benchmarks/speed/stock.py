@@ -12,7 +12,7 @@ from transformers import GPT2LMHeadModel
 from benchmarks.speed.measuring import seconds_of
 from hf_lmtad.corpus import cut_of, to_trajectories
 from hf_lmtad.model.network import SIZES, new_model
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 TRAINING_BATCH, SCORING_BATCH = 32, 128
 

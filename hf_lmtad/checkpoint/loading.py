@@ -11,7 +11,7 @@ from hf_lmtad.checkpoint.storage import open_detector, require_readable, summary
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_checkpoint
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _SIZES = ("n_head", "n_layer", "n_embd", "n_positions", "vocab_size")
 _MOST_WEIGHTS_TO_A_BYTE = 25  # a whole file has 4 bytes to a weight, and lesser damage is left to the checksum

@@ -13,12 +13,12 @@ from transformers import GPT2LMHeadModel
 from transformers.utils import logging
 
 from hf_lmtad.checkpoint.card import model_card
+from hf_lmtad.checkpoint.migration import FORMAT_VERSION, migrated
 from hf_lmtad.errors import InputError
 from hf_lmtad.scoring.calibration import Calibration
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.tokenization.tokenizer import COUNTS_FILE, TrajectoryTokenizer
+from hf_lmtad.tokenizer import COUNTS_FILE, TrajectoryTokenizer
 
-FORMAT_VERSION = 1
 _SHIM_FILE = "lmtad_pipeline.py"
 _SHIM = "from hf_lmtad.pipeline import TrajectoryAnomalyPipeline  # noqa: F401\n"
 FILES = frozenset(
@@ -76,7 +76,7 @@ def require_readable(config: Any) -> None:
         raise InputError(
             f"this checkpoint has format {version} and this hf_lmtad reads {FORMAT_VERSION}; upgrade hf_lmtad"
         )
-    if version != FORMAT_VERSION or not stored.keys() >= {"checksum", "summary", "calibration"}:
+    if version not in range(1, FORMAT_VERSION + 1) or not stored.keys() >= {"checksum", "summary", "calibration"}:
         raise _damaged("its config.json is incomplete")
 
 
@@ -84,14 +84,14 @@ def open_detector(model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> Det
     require_readable(model.config)
     if model.dtype != torch.float32:
         raise InputError("the thresholds hold for float32 only; load the model without a dtype")
-    stored = model.config.lmtad
     try:
+        stored = model.config.lmtad = migrated(model.config.lmtad)
         if stored["checksum"] != _checksum(model, tokenizer):
             raise _damaged("its weights or tokenizer are not the ones that were calibrated")
         detector = Detector(model, tokenizer)
-        if stored["calibration"]["channels"] != [channel.name for channel in detector.rules.channels]:
+        if stored["calibration"]["scales"].keys() != {statistic.name for statistic in detector.recipe.statistics}:
             raise _damaged("its calibration is of other statistics than this hf_lmtad computes")
-        detector.calibration = Calibration.from_dict(stored["calibration"], detector.rules.channels)
+        detector.calibration = Calibration.from_dict(stored["calibration"], detector.recipe.statistics)
     except InputError:
         raise
     except (KeyError, TypeError, AttributeError, ValueError, SafetensorError) as error:

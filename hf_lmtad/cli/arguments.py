@@ -35,7 +35,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     sub = command("scan", "find the anomalies in one file: findings.csv, scores.parquet, report.html and a model", data)
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
-    for add in (_overwrite, _basemap, _reviewed, _alert_rate, _training, _reading):
+    for add in (_overwrite, _basemap, _reviewed, _alert_rate, _kinds, _training, _reading):
         add(sub)
 
     sub = command("train", "train and calibrate a model; run again, it resumes an interrupted run", data)
@@ -53,7 +53,7 @@ def build_parser() -> argparse.ArgumentParser:
     _reviewed(sub)
     sub.add_argument("--unfinished", dest="finished", action="store_false", help="the trajectories are still going")
     sub.add_argument("--part-points", type=_positive_int, metavar="N", help="points to a part (default: 1,000,000)")
-    for add in (_overwrite_any, _alert_rate, _reading):
+    for add in (_overwrite_any, _alert_rate, _kinds, _reading):
         add(sub)
 
     sub = command("watch", "score live points: JSON lines in, JSON lines out", model)
@@ -62,10 +62,11 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--max-live", type=int, metavar="N", help="live trajectories (default: 100,000)")
     sub.add_argument("--max-points", type=int, metavar="N", help="points to a trajectory (default: 100,000)")
     _alert_rate(sub)
+    _kinds(sub)
 
     sub = command("report", "score, and write a page with a map of the findings", model, data)
     sub.add_argument("--out", type=Path, required=True, metavar="FILE.html")
-    for add in (_overwrite_any, _basemap, _reviewed, _alert_rate, _reading):
+    for add in (_overwrite_any, _basemap, _reviewed, _alert_rate, _kinds, _reading):
         add(sub)
 
     sub = command("calibrate", "reset a model's thresholds on recent data, without training", model, data)
@@ -116,6 +117,16 @@ def _reviewed(parser: argparse.ArgumentParser) -> None:
 
 def _alert_rate(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--alert-rate", type=float, metavar="SHARE", help="of normal trajectories to flag (0.01)")
+
+
+def _kinds(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--kinds",
+        action="extend",
+        nargs="+",
+        metavar="A,B,...",
+        help="find only these, such as long_stop,silence or behaviour",
+    )
 
 
 def _training(parser: argparse.ArgumentParser) -> None:

@@ -51,8 +51,8 @@ def score(model: str, data: str, out: str, **options: Any) -> None:
     score_to_file(model, data, out, progress=_shows_progress(), **options)
 
 
-def watch(model: str, state: Path | None = None, **options: Any) -> None:
-    feed.watch(hf_lmtad.Monitor(_detector(model), **options), state)
+def watch(model: str, state: Path | None = None, kinds: list[str] | None = None, **options: Any) -> None:
+    feed.watch(hf_lmtad.Monitor(_detector(model).only(kinds), **options), state)
 
 
 def report(model: str, data: str, out: Path, overwrite: bool = False, **options: Any) -> None:

@@ -41,6 +41,7 @@ def score_to_file(
     reviewed: list[str] | None = None,
     part_points: int = 1_000_000,
     alert_rate: float | None = None,
+    kinds: list[str] | None = None,
     finished: bool = True,
     overwrite: bool = False,
     **load_options: Any,
@@ -59,8 +60,8 @@ def score_to_file(
         earlier = read_reviewed(reviewed)
         is_replaceable = partial(is_spare, reviewed=earlier)
         require_writable(findings, is_replaceable, overwrite)
-    detector = load_detector(model, str(processes().device))
-    if episodes and detector.tokenizer.scheme.kind != "routine":
+    detector = load_detector(model, str(processes().device)).only(kinds)
+    if episodes and not detector.recipe.has_episodes:
         raise InputError("--episodes needs a model of routines")
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     if in_parts:

@@ -7,9 +7,9 @@ from hf_lmtad.model.attention import NO_SLOT
 
 
 class Cache:
-    def __init__(self, layers: int, width: int, fields: int) -> None:
+    def __init__(self, layers: int, width: int) -> None:
         self.stores = [np.empty((0, 2 * width), np.float32) for _ in range(layers)]
-        self.inputs = np.empty((0, fields), np.int32)  # to feed again when the window slides
+        self.inputs = np.empty((0, 0), np.int32)  # to feed again when the window slides
         self.previous = np.empty(0, np.int64)
         self._free = np.empty(0, np.int64)
         self._spare = 0
@@ -17,14 +17,20 @@ class Cache:
     def __len__(self) -> int:
         return len(self.previous) - self._spare
 
-    def take(self, count: int) -> np.ndarray:
+    def add(self, inputs: np.ndarray) -> np.ndarray:
+        """Slots for these steps."""
+        count = len(inputs)
+        if not len(self.previous):
+            self.inputs = np.empty((0, inputs.shape[1]), np.int32)
         if count > self._spare:
             self._grow(max(count, len(self.previous) // 4, 1024))
         self._spare -= count
-        return self._free[self._spare : self._spare + count].copy()
+        slots = self._free[self._spare : self._spare + count].copy()
+        self.inputs[slots] = inputs
+        return slots
 
     def release(self, last_slots: np.ndarray) -> np.ndarray:
-        """Free the chains that end in these slots, and return them, each newest first. They last until a `take`."""
+        """Free the chains that end in these slots, and return them, each newest first. They last until an `add`."""
         start = self._spare
         self._spare = _walk(last_slots, self.previous, self._free, start)
         return self._free[start : self._spare]

@@ -1,5 +1,6 @@
 """The GPT-2 itself, and its stock forward pass over summed embeddings."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -48,7 +49,7 @@ def operations_per_step(config: GPT2Config, heads: list[np.ndarray]) -> int:
     return 2 * config.n_embd * (12 * config.n_layer * config.n_embd + sum(map(len, heads)))
 
 
-def columns_of(heads: list[np.ndarray], tokens: int) -> np.ndarray:
+def columns_of(heads: Sequence[np.ndarray], tokens: int) -> np.ndarray:
     """Each predicted token's place in its own softmax."""
     columns = np.zeros(tokens, np.int64)
     for ids in heads:

@@ -1,4 +1,4 @@
-"""Long trajectories in overlapping windows, fixed from the start so that a prefix's surprisals never change."""
+"""Long sequences in overlapping windows, fixed from the start so that a prefix's predictions never change."""
 
 from typing import NamedTuple
 
@@ -7,19 +7,20 @@ import numpy as np
 from hf_lmtad.corpus.trajectories import ordinals
 
 
+class Window(NamedTuple):
+    length: int
+    shift: int  # from one window's first step to the next one's
+
+
 class Windows(NamedTuple):
     starts: np.ndarray  # the first step of each
     lengths: np.ndarray
     repeated: np.ndarray  # how many of its first steps an earlier window has scored
 
 
-def stride_of(window: int) -> int:
-    return window // 2
-
-
-def windows_of(offsets: np.ndarray, window: int, stride: int) -> Windows:
+def windows_of(offsets: np.ndarray, length: int, shift: int) -> Windows:
     lengths = offsets[1:] - offsets[:-1]
-    counts = (lengths > 0) + np.maximum(lengths - window + stride - 1, 0) // stride
+    counts = (lengths > 0) + np.maximum(lengths - length + shift - 1, 0) // shift
     number = ordinals(counts)
-    starts = offsets[:-1].repeat(counts) + stride * number
-    return Windows(starts, np.minimum(offsets[1:].repeat(counts) - starts, window), (number > 0) * (window - stride))
+    starts = offsets[:-1].repeat(counts) + shift * number
+    return Windows(starts, np.minimum(offsets[1:].repeat(counts) - starts, length), (number > 0) * (length - shift))

@@ -32,10 +32,13 @@ from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.scoring.corpora import score_parts
 from hf_lmtad.scoring.detector import Detector
 
-STATE_VERSION = 1
+STATE_VERSION = 2
 _FAR_LATE_POINTS = 3  # this many in a row show that it was the last point's clock that was wrong
 _RESULT: dict[str, Any] = dict.fromkeys(
-    ("trajectory_id", "user_id", "n_points", "surprisal", "perplexity", "score", "p_value", "alert", "status", "closed")
+    (
+        *("trajectory_id", "user_id", "n_points", "surprisal", "perplexity", "score", "p_value", "alert", "status"),
+        *("behaviour_score", "position_score", "category", "closed"),
+    )
 )
 
 Arrival = tuple[int, str, str | None, Point]  # its place in the update, trajectory_id, user_id, the point
@@ -78,6 +81,7 @@ class Monitor:
             if self._is_routine
             else [name for name in (*scheme.predict, *scheme.context) if name in (*LABELS, *self._cut.features)]
         )
+        self._labels += [name for name in detector.recipe.labels if name not in self._labels]
         if self._cut.split_by:
             self._labels.append(self._cut.split_by)
         self._tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
@@ -105,9 +109,9 @@ class Monitor:
         parsed = parse_points([points] if is_one else points, self._cut)
         labels = [parsed.labels[name].tolist() if name in parsed.labels else repeat(None) for name in self._labels]
         numbers = (parsed.time_s, parsed.utc_offset_s, parsed.x, parsed.y, parsed.is_instant)
-        values = map(
-            Point, *(v.tolist() for v in numbers), zip(*labels, strict=False) if labels else repeat(()), strict=False
-        )
+        measured = [parsed.numbers[name].tolist() for name in self._cut.numbers]
+        extras = [zip(*columns, strict=False) if columns else repeat(()) for columns in (labels, measured)]
+        values = map(Point, *(v.tolist() for v in numbers), *extras, strict=False)
         owners: dict[str, str] = {}
         results: list[dict[str, Any]] = []
         arrivals: list[Arrival] = []
@@ -164,7 +168,9 @@ class Monitor:
                 f"{path} needs an empty monitor, with max_live and max_points as high as when it was saved"
             )
         arrivals = [
-            (0, name, user, Point._make([*p[:-1], tuple(p[-1])])) for name, user, points in tracks for p in points
+            (0, name, user, Point.from_stored(point, len(self._cut.numbers)))
+            for name, user, points in tracks
+            for point in points
         ]
         self._take(arrivals, [{}], may_cut=False)
         for name, *_ in tracks:
@@ -265,15 +271,11 @@ class Monitor:
         detector, tracks = self._detector, [track for _, track in moved]
         recent = [[*track.tail, track.points[-1]] for track in tracks]
         points = as_trajectories(tracks, recent, self._labels, self._cut)
-        steps, newest = detector.tokenizer.steps(points, finished=False), points.offsets[1:] - 1
-        is_first = points.lengths == 1
-        is_new = is_first[steps.owner] | (steps.point == newest[steps.owner])
-        steps = steps.last(np.bincount(steps.owner[is_new], minlength=len(tracks)))
-        measured = self._stepper.advance(np.array([track.row for track in tracks]), points, steps)
-        n_points = [len(track.points) for track in tracks]
-        verdicts, _ = detector.verdicts(measured, np.array(n_points), self._alert_rate, finished=False)
+        n_points, newest = [len(track.points) for track in tracks], points.offsets[1:] - 1
+        measured = self._stepper.advance(np.array([track.row for track in tracks]), points, np.array(n_points))
+        verdicts = detector.judge(measured, self._alert_rate, finished=False).verdicts
         surprisal = np.where(np.isnan(verdicts.score), np.nan, detector.point_surprisal(measured)[newest]).tolist()
-        kept = (is_first | (steps.lengths > 0)).tolist()
+        kept = ((points.lengths == 1) | (measured.seen.steps.lengths > 0)).tolist()
         for k, ((result, track), verdict) in enumerate(zip(moved, verdicts.to_dicts("alert"), strict=True)):
             result.update(
                 verdict, n_points=n_points[k], surprisal=surprisal[k] if surprisal[k] == surprisal[k] else None

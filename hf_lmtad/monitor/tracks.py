@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from operator import itemgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,6 +24,14 @@ class Point(NamedTuple):
     y: float
     is_instant: bool
     labels: Sequence[str | None]
+    numbers: Sequence[float]  # in the order of the cut's
+
+    @classmethod
+    def from_stored(cls, stored: list[Any], numbers: int) -> Point:
+        """State of version 1 held no numbers."""
+        time_s, utc_offset_s, x, y, is_instant, labels, *rest = stored
+        values = rest[0] if rest and len(rest[0]) == numbers else [np.nan] * numbers
+        return cls(time_s, utc_offset_s, x, y, is_instant, tuple(labels), tuple(values))
 
 
 @dataclass(slots=True, eq=False)
@@ -56,6 +64,7 @@ def as_trajectories(
         duration_s=np.full(len(x), np.nan),
         row=ordinals(offsets[1:] - offsets[:-1]),
         labels={name: objects(point.labels[k] for point in flat) for k, name in enumerate(labels)},
+        numbers={name: np.array([point.numbers[k] for point in flat]) for k, name in enumerate(cut.numbers)},
         geographic=cut.geographic,
         start_is_utc=flat[0].is_instant,
     )

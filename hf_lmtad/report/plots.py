@@ -20,6 +20,7 @@ from hf_lmtad.report.notebook.style import Spec, plain
 from hf_lmtad.report.page import Tables, write_page
 from hf_lmtad.report.scored import Scored
 from hf_lmtad.review import findings_table, read_reviewed
+from hf_lmtad.scoring.calibration import Kinds
 lazy from hf_lmtad.pipeline import TrajectoryAnomalyPipeline
 
 logger = logging.getLogger(__name__)
@@ -34,6 +35,7 @@ def write_report(
     *,
     basemap: bool = False,
     alert_rate: float | None = None,
+    kinds: Kinds = None,
     overwrite: bool = False,
     reviewed: Any = None,
     **load_options: Any,
@@ -48,7 +50,7 @@ def write_report(
         raise InputError(f"a report is a web page; end {out} in .html")
     earlier = read_reviewed(reviewed)
     with staged_file(out, is_report, overwrite) as draft:
-        scored = _scored(detect, data, alert_rate, load_options)
+        scored = _scored(detect, data, alert_rate, kinds, load_options)
         notes = cut_short_notes(summary_of(detect.detector))
         tables = Tables(findings_table(scored.scores, scored.corpus, earlier, positions=True), earlier)
         write_page(draft, scored, tables, notes, basemap)
@@ -69,9 +71,10 @@ class Plots:
         *,
         basemap: bool = False,
         alert_rate: float | None = None,
+        kinds: Kinds = None,
         **load_options: Any,
     ) -> None:
-        self._scored = _scored(detect, data, alert_rate, load_options)
+        self._scored = _scored(detect, data, alert_rate, kinds, load_options)
         self._figures = Figures(self._scored, basemap)
         self.scores = self._scored.scores.copy()
 
@@ -125,10 +128,11 @@ def _scored(
     detect: TrajectoryAnomalyPipeline,
     data: Any,
     alert_rate: float | None,
+    kinds: Kinds,
     load_options: dict[str, Any],
 ) -> Scored:
-    corpus, detector = load_corpus(data, like=detect.cut, **load_options), detect.detector
-    scores = detect.score(corpus, alert_rate=alert_rate)
+    corpus, detector = load_corpus(data, like=detect.cut, **load_options), detect.detector_for(kinds)
+    scores = detect.score(corpus, alert_rate=alert_rate, kinds=kinds)
     if scores["score"].isna().all():
         logger.warning("No trajectory could be scored; most have the status %s", scores["status"].mode()[0])
 

@@ -1,74 +1,94 @@
 """Statistics -> scores, p-values and flags, by comparison with trajectories that the model never saw."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any
+from dataclasses import asdict, dataclass, field, fields, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.scoring.rules import Channel
+from hf_lmtad.recipes.base import BEHAVIOUR, POSITION, Sizes, Statistic
+from hf_lmtad.recipes.scales import HIGH_NATS, HIGH_SHARE, Scale
+from hf_lmtad.scoring.allowance import NO_ALLOWANCE, Allowance, fit_allowance
+from hf_lmtad.scoring.fence import without_anomalies
+from hf_lmtad.scoring.held_out import HeldOut
 
-_USUAL, _HIGH = 0.8, 0.97  # the quantiles that set a channel's scale
-_NATS_BETWEEN = float(np.log((1 - _USUAL) / (1 - _HIGH)))
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
-_FENCE = 3.5  # above the median, in units of its distance to the usual quantile
-_MOST_NORMAL_BEYOND = 0.02
-_LEAST_FENCE_UNIT = 1.0
-_MOST_FENCED = 0.1  # more than this are no anomalies, but a second kind of normal
-_FEWEST_FENCED = 200
+
+type Kinds = str | Sequence[str] | None  # of findings; several in one text are apart by commas
+
+
+class Scores(NamedTuple):
+    """A row for each trajectory. NaN stands for null."""
+
+    oddness: np.ndarray  # (rows, statistics), less its category's level; -inf for none
+    behaviour: np.ndarray
+    position: np.ndarray
+    allowance: np.ndarray
+    score: np.ndarray
+    is_decided: np.ndarray  # flagged whatever its score
 
 
 @dataclass
 class Calibration:
-    channels: Sequence[Channel]
-    scales: np.ndarray  # (2, channels): each one's high quantile, and its units for a nat
-    scores: np.ndarray  # of the held-out trajectories, ascending
-    live_scores: np.ndarray  # the highest that each of them reached on its way
+    """Everything but `statistics` is stored in a checkpoint."""
+
+    statistics: Sequence[Statistic]
+    scales: dict[str, Scale]  # a statistic without one does not count
     alert_rate: float
+    scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the held-out trajectories, ascending
+    live_scores: np.ndarray = field(default_factory=lambda: np.empty(0))  # the highest that each reached on its way
+    levels: Mapping[str, float] = field(default_factory=dict)  # taken off each category, so that it has one vote
+    allowance: Allowance = NO_ALLOWANCE
+    live_allowance: Allowance = NO_ALLOWANCE
+    held_out: str | None = None  # a packed HeldOut
     # The paper's rule, on perplexity. Where it is set, it gives the flags unless a call asks for an alert rate.
     threshold: float | None = None
     user_thresholds: Mapping[str, float] = field(default_factory=dict)
     is_demo: bool = False
     strangers: Calibration | None = None  # for unknown users, whose days the model finds harder to predict
 
-    def __post_init__(self) -> None:
-        described = [(c.weight, c.head_start, c.reach, c.is_scaled) for c in self.channels]
-        self._weight, self._head_start, self._reach, self._is_scaled = np.array(described, float).T
-
     @property
     def deciding_rate(self) -> float | None:
         """The alert rate, unless the paper's rule gives the flags."""
         return self.alert_rate if self.threshold is None else None
 
-    def oddness(self, values: np.ndarray) -> np.ndarray:
-        """(rows, channels) statistics -> roughly the log of how rare each is; -inf for NaN."""
-        nats = (values - self.scales[0]) / self.scales[1]
-        tamed = self._reach * np.log1p(np.maximum(nats, 0) / self._reach) + np.minimum(nats, 0)
-        return np.fmax(self._weight * np.where(self._is_scaled, tamed, values) + self._head_start, -np.inf)
+    def score(self, values: np.ndarray, sizes: np.ndarray, finished: bool) -> Scores:
+        """From (rows, statistics) values and (rows, sizes) sizes."""
+        oddness, is_decided = np.full(values.shape, -np.inf), np.zeros(len(values), bool)
+        for k, statistic in enumerate(self.statistics):
+            if scale := self.scales.get(statistic.name):
+                oddness[:, k] = scale.oddness(values[:, k]) - self.levels.get(statistic.category, 0)
+                if statistic.is_decisive:
+                    is_decided |= ~np.isnan(values[:, k])
+        is_position = np.array([statistic.category == POSITION for statistic in self.statistics])
+        behaviour, position = _pooled(oddness[:, ~is_position]), _pooled(oddness[:, is_position])
+        allowance = np.zeros(len(values)) + (self.allowance if finished else self.live_allowance).of(_named(sizes))
+        return Scores(oddness, behaviour, position, allowance, _pooled(oddness) - allowance, is_decided)
 
     def rarities(self, values: np.ndarray) -> dict[str, np.ndarray]:
-        """For each channel, the share of held-out trajectories as high, if its tail is exponential."""
-        shares = (1 - _HIGH) * np.exp(np.minimum((self.scales[0] - values) / self.scales[1], -np.log(1 - _HIGH)))
-        return {channel.name: shares[:, k] for k, channel in enumerate(self.channels)}
+        """For each statistic, the share of held-out trajectories as high, if its tail is exponential."""
+        names = [statistic.name for statistic in self.statistics]
+        return {name: scale.rarity(values[:, names.index(name)]) for name, scale in self.scales.items()}
 
-    def combine(self, oddness: np.ndarray) -> np.ndarray:
-        score = np.logaddexp.reduce(oddness, axis=1)
-        return np.where(score > -np.inf, score, np.nan)
+    def p_values(self, score: np.ndarray, finished: bool) -> np.ndarray:
+        held_out = self.scores if finished else self.live_scores
+        p_value = (1 + len(held_out) - held_out.searchsorted(score - _TIE)) / (len(held_out) + 1)
+        return np.where(np.isnan(score), np.nan, p_value)
 
     def judge(
-        self, score: np.ndarray, user_id: np.ndarray, alert_rate: float | None, finished: bool
+        self, scores: Scores, user_id: np.ndarray, alert_rate: float | None, finished: bool
     ) -> tuple[np.ndarray, np.ndarray]:
         """p-values, and flags as 0 or 1. Both are NaN where there is no answer."""
-        held_out = self.scores if finished else self.live_scores
-        unscored = np.isnan(score)
-        p_value = (1 + len(held_out) - held_out.searchsorted(score - _TIE)) / (len(held_out) + 1)
+        p_value = self.p_values(np.where(scores.is_decided, np.inf, scores.score), finished)
         rate = self.alert_rate if alert_rate is None else checked_rate(alert_rate)
         if self.threshold is not None and alert_rate is None and finished:
-            flag = np.exp(score) > [self.user_thresholds.get(user, self.threshold) for user in user_id.tolist()]
+            flag = np.exp(scores.score) > [self.user_thresholds.get(user, self.threshold) for user in user_id.tolist()]
+        elif 1 / (len(self.scores if finished else self.live_scores) + 1) <= rate:
+            flag = p_value <= rate
         else:
-            flag = p_value <= rate if 1 / (len(held_out) + 1) <= rate else np.full(len(score), np.nan)
-        return np.where(unscored, np.nan, p_value), np.where(unscored, np.nan, flag)
+            flag = np.where(scores.is_decided, 1, np.nan)
+        return p_value, np.where(np.isnan(p_value), np.nan, flag)
 
     def score_threshold(self, alert_rate: float | None = None) -> float | None:
         """Finished trajectories above it are flagged. None if too few were held out for this rate."""
@@ -81,16 +101,56 @@ class Calibration:
         thresholds = self.user_thresholds if alert_rate is None else {}
         return {user: float(np.log(perplexity)) for user, perplexity in thresholds.items()}
 
+    def only(self, kinds: Kinds) -> Calibration:
+        """The score and the alert rate cover these kinds of finding alone."""
+        scales = {own.name: self.scales[own.name] for own in statistics_for(self.statistics, kinds)}
+        if scales == self.scales:
+            return self
+        if self.held_out is None:
+            raise InputError("this model keeps too little to choose among kinds; run lmtad calibrate on it first")
+        narrowed = replace(self, scales=scales, strangers=self.strangers and self.strangers.only(kinds))
+        # Asked for stops or slow running, nobody wants a trip excused by the time that those very things took.
+        return narrowed.ranked_among(HeldOut.from_text(self.held_out), ("distance", "gap"))
+
+    def ranked_among(self, held_out: HeldOut, sizes: Sequence[str]) -> Calibration:
+        """With the levels, allowances and held-out scores that go with its scales."""
+        result = replace(self, levels={}, allowance=NO_ALLOWANCE, live_allowance=NO_ALLOWANCE)
+        scores, original = result.score(held_out.values, held_out.sizes, finished=True), held_out.is_original
+        categories = {BEHAVIOUR: scores.behaviour[original], POSITION: scores.position[original]}
+        if all(np.isfinite(own).any() for own in categories.values()):
+            # Only ever downwards: a category in which nothing is material must not be raised to the other's level.
+            highs = {name: np.nanquantile(own, 1 - HIGH_SHARE) for name, own in categories.items()}
+            result.levels = {name: round(max(float(high) - HIGH_NATS, 0), 4) for name, high in highs.items()}
+        result.allowance, result.scores = result._fair(held_out.values, held_out, sizes)
+        # A live trajectory does not know how long it will be.
+        result.live_allowance, result.live_scores = result._fair(held_out.peaks, held_out, ("gap",))
+        return result
+
+    def _fair(self, values: np.ndarray, held_out: HeldOut, names: Sequence[str]) -> tuple[Allowance, np.ndarray]:
+        """An allowance for these sizes, and the original trajectories' scores after it."""
+        score = _pooled(self.score(values, held_out.sizes, finished=True).oddness)
+        known, sizes = np.isfinite(score), _named(held_out.sizes)
+        allowance = fit_allowance(
+            score[known], {name: sizes[name][known] for name in names}, held_out.is_original[known]
+        )
+        after = np.where(known, score - allowance.of(sizes), np.nanmin(score, initial=0) - 100)
+        return allowance, np.sort(after[held_out.is_original]).round(5)
+
     def to_dict(self) -> dict[str, Any]:
-        values = {f.name: getattr(self, f.name) for f in fields(self)} | {"channels": [c.name for c in self.channels]}
-        values["strangers"] = self.strangers and self.strangers.to_dict()
-        return {name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in values.items()}
+        stored = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "statistics"}
+        stored |= {name: stored[name].tolist() for name in ("scores", "live_scores")}
+        stored |= {name: asdict(stored[name]) for name in ("allowance", "live_allowance")}
+        stored["scales"] = {name: asdict(scale) for name, scale in self.scales.items()}
+        return stored | {"strangers": self.strangers and self.strangers.to_dict()}
 
     @classmethod
-    def from_dict(cls, stored: Mapping[str, Any], channels: Sequence[Channel]) -> Calibration:
-        arrays = {name: np.array(stored[name], float) for name in ("scales", "scores", "live_scores")}
-        strangers = stored["strangers"] and cls.from_dict(stored["strangers"], channels)
-        return cls(**{**stored, **arrays, "channels": channels, "strangers": strangers})
+    def from_dict(cls, stored: Mapping[str, Any], statistics: Sequence[Statistic]) -> Calibration:
+        values: dict[str, Any] = dict(stored)
+        values |= {name: np.array(stored[name], float) for name in ("scores", "live_scores")}
+        values |= {name: Allowance(**stored[name]) for name in ("allowance", "live_allowance")}
+        values["scales"] = {name: Scale(**scale) for name, scale in stored["scales"].items()}
+        values["strangers"] = stored["strangers"] and cls.from_dict(stored["strangers"], statistics)
+        return cls(statistics, **values)
 
 
 def checked_rate(alert_rate: float) -> float:
@@ -99,40 +159,41 @@ def checked_rate(alert_rate: float) -> float:
     return alert_rate
 
 
-def calibrate(
-    channels: Sequence[Channel], values: np.ndarray, running: np.ndarray, offsets: np.ndarray, alert_rate: float
-) -> Calibration:
-    """From held-out trajectories: their (rows, channels) statistics, and their running ones after each step."""
-    typical, kept = np.ones(len(values), bool), np.ones(len(values), bool)
-    for k in (k for k, channel in enumerate(channels) if channel.fenced):
-        typical, kept = _without_anomalies(values[:, k])
-    usual, high = np.quantile(values[typical], [_USUAL, _HIGH], axis=0)
-    spread = np.maximum(high - usual, [channel.least_spread for channel in channels])
-    scales = np.array([usual + spread, spread / _NATS_BETWEEN])
-    result = Calibration(channels, scales, np.empty(0), np.empty(0), alert_rate)
-    partial = np.pad(running, ((0, 0), (0, len(channels) - running.shape[1])), constant_values=np.nan)
-    live = np.maximum.reduceat(result.combine(result.oddness(partial)), offsets[:-1])
-    result.scores, result.live_scores = (
-        np.sort(s[kept]).round(5) for s in (result.combine(result.oddness(values)), live)
+def statistics_for(statistics: Sequence[Statistic], kinds: Kinds) -> list[Statistic]:
+    """Those that find these kinds. A category stands for all of its kinds."""
+    if kinds is None:
+        return list(statistics)
+    asked = {kind.strip() for text in ([kinds] if isinstance(kinds, str) else kinds) for kind in str(text).split(",")}
+    known = {kind for own in statistics for kind in (*own.finding_kinds, own.category)}
+    if not asked or asked - known:
+        wrong = repr(min(asked - known)) if asked else "nothing"
+        raise InputError(f"kinds names {wrong}, and this model finds {', '.join(sorted(known))}")
+    return [own for own in statistics if asked & {*own.finding_kinds, own.category}]
+
+
+def calibrate(statistics: Sequence[Statistic], held_out: HeldOut, alert_rate: float) -> Calibration:
+    """Trajectories that are flagged outright, or taken for anomalies, set neither the scales nor the threshold."""
+    decisive = [k for k, statistic in enumerate(statistics) if statistic.is_decisive]
+    is_sound = np.isnan(held_out.values[:, decisive]).all(1)
+    if (is_sound & held_out.is_original).any():
+        held_out = held_out.take(is_sound)
+    original = np.flatnonzero(held_out.is_original)
+    typical, kept = original, np.ones(len(held_out.values), bool)
+    for k in (k for k, statistic in enumerate(statistics) if statistic.is_fenced):
+        is_typical, kept[original] = without_anomalies(held_out.values[original, k])
+        typical = original[is_typical]
+    scales = {own.name: own.scaling.fit(held_out.values[typical, k]) for k, own in enumerate(statistics)}
+    held_out = held_out.take(kept)
+    return Calibration(statistics, scales, alert_rate, held_out=held_out.to_text()).ranked_among(
+        held_out, Sizes._fields
     )
-    return result
 
 
-def _without_anomalies(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which trajectories may set the scales, and which the threshold. Left in, anomalies would set both.
+def _pooled(oddness: np.ndarray) -> np.ndarray:
+    """The rarest decides, and several that are nearly as rare add a little."""
+    pooled = np.logaddexp.reduce(oddness, axis=1, initial=-np.inf)
+    return np.where(pooled > -np.inf, pooled, np.nan)
 
-    The scales do without the whole far tail. The threshold needs the tail of normal data, so it loses only the
-    trajectories by which the far tail is too full.
-    """
-    everything = typical = np.ones(len(values), bool)
-    for _ in range(5):  # each round frees the quantiles of more anomalies
-        middle, usual = np.quantile(values[typical], [0.5, _USUAL])
-        distance = (values - middle) / max(usual - middle, _LEAST_FENCE_UNIT)
-        typical = distance <= _FENCE
-    # A normal tail goes on thinning out past the fence as it does before it.
-    inner, outer = (np.histogram(distance, _FENCE - np.array([2, 1, 0]))[0] + 1).tolist()
-    normal_beyond = min(outer**2 / max(inner - outer, 1) / len(values), _MOST_NORMAL_BEYOND)
-    excess = (~typical).mean() - normal_beyond
-    if len(values) < _FEWEST_FENCED or excess > _MOST_FENCED:
-        return everything, everything
-    return typical, values <= np.quantile(values, 1 - max(excess, 0))
+
+def _named(sizes: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip(Sizes._fields, sizes.T, strict=True))

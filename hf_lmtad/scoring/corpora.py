@@ -95,7 +95,7 @@ def score_parts(
 
 def as_table(results: Results, detector: Detector) -> pa.Table:
     table = results.to_table()
-    if detector.tokenizer.scheme.kind == "routine":
+    if detector.recipe.has_episodes:
         for name, column in episode_columns(results, detector.tokenizer).items():
             table = table.append_column(name, column)
     return table

@@ -1,5 +1,6 @@
-"""From trajectories to results. Batches and the live monitor both go through `measure` and `verdicts`."""
+"""From trajectories to results. Batches and the live monitor both go through a recipe's `measure`, and `judge`."""
 
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,155 +8,143 @@ import pandas as pd
 from transformers import GPT2LMHeadModel
 
 from hf_lmtad.corpus import Trajectories
-from hf_lmtad.model.engine import Engine, Predictions
-from hf_lmtad.scoring import statistics
-from hf_lmtad.scoring.calibration import Calibration
-from hf_lmtad.scoring.explanations import step_table
-from hf_lmtad.scoring.paper import PaperRules
+from hf_lmtad.model.engine import Engine
+from hf_lmtad.model.passes import Pass
+from hf_lmtad.model.readouts import Heads
+from hf_lmtad.recipes.base import BEHAVIOUR, POSITION, Measured, Sizes
+from hf_lmtad.recipes.explanations import step_table
+from hf_lmtad.scoring.calibration import Calibration, Kinds, Scores, statistics_for
+from hf_lmtad.scoring.held_out import HeldOut
 from hf_lmtad.scoring.results import Results, Verdicts, whereabouts
-from hf_lmtad.scoring.routes import RouteRules
-from hf_lmtad.scoring.routines import RoutineRules
-from hf_lmtad.scoring.rules import Observed, Rules
-from hf_lmtad.scoring.status import MARKS, has_new_user, marks_of, statuses
-from hf_lmtad.tokenization.steps import NO_POINT, Steps
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _UNFLAGGED_EXPLAINED = 0.1  # with no flags to go by, this share gets reasons
-_MOST_KINDS, _KIND_MARGIN_NATS = 3, 2.0  # a reason names the channels this close to the strongest
+_MOST_KINDS, _KIND_MARGIN_NATS = 3, 2.0  # a reason names the statistics this close to the strongest
 
 
-class Measured(NamedTuple):
-    seen: Observed
-    evidence: np.ndarray  # (steps, running channels + 2 for perplexity + marks)
-    running: np.ndarray  # their statistics after each step
-    totals: np.ndarray  # (trajectories, ...) after the last step
-    values: np.ndarray  # (trajectories, channels); NaN for those that an unfinished trajectory lacks
+class Judged(NamedTuple):
+    verdicts: Verdicts
+    scores: Scores
+    p_values: np.ndarray  # (trajectories, statistics): as if each were the whole score
 
 
 class Detector:
     calibration: Calibration  # set once there is one
 
     def __init__(self, model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> None:
-        self.tokenizer, scheme = tokenizer, tokenizer.scheme
-        self.engine = Engine(model, tokenizer.vocabulary)
-        by_kind = RouteRules if scheme.kind == "route" else RoutineRules
-        self.rules: Rules = PaperRules(tokenizer) if scheme.recipe == "paper" else by_kind(tokenizer)
-        running = [channel for channel in self.rules.channels if channel.statistic is not None]
-        self.running_channels = len(running)
-        self._kinds = np.array([channel.statistic for channel in running] + [statistics.SUM] * (2 + MARKS))
-        self._ks = np.array([channel.k for channel in running])
-        users = tokenizer.vocabulary.columns.get("user")
-        self._users = (
-            users if by_kind is RoutineRules and scheme.recipe == "default" and users and len(users.ids) > 1 else None
-        )
-        self.views = 2 if self._users else 1
+        self.tokenizer, self.recipe, self.engine = tokenizer, tokenizer.recipe, Engine(model)
+        self.heads = {reading: Heads(model, ids) for reading, ids in self.recipe.heads().items()}
+        self._narrowed: dict[tuple[str, ...], Detector] = {}
 
-    def views_of(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        """Inputs and targets; where users are compared with everyone, a second time with the user hidden."""
-        if not self._users:
-            return steps.inputs, steps.targets
-        inputs = np.concatenate([steps.inputs, steps.inputs])
-        inputs[len(steps.inputs) :, list(self.tokenizer.vocabulary.columns).index("user")] = self._users.unknown
-        return inputs, np.concatenate([steps.targets, steps.targets])
+    def only(self, kinds: Kinds) -> Detector:
+        """This detector for some kinds of finding alone, with the whole alert rate spent on them."""
+        if kinds is None:
+            return self
+        names = tuple(statistic.name for statistic in statistics_for(self.recipe.statistics, kinds))
+        if names not in self._narrowed:
+            narrowed = copy(self)
+            narrowed.calibration, narrowed._narrowed = self.calibration.only(kinds), {}
+            self._narrowed[names] = narrowed
+        return self._narrowed[names]
 
-    def observed(self, points: Trajectories, steps: Steps, views: Predictions) -> Observed:
-        count = len(steps.point)
-        own = Predictions(*(values[:count] for values in views))
-        return Observed(points, steps, own, views.surprisal[len(views.surprisal) - count :])
-
-    def observe(self, points: Trajectories, finished: bool = True, explain: bool = False) -> Observed:
-        steps = self.tokenizer.steps(points, finished)
-        offsets = np.append(steps.offsets, steps.offsets[1:] + steps.offsets[-1]) if self._users else steps.offsets
-        predict = self.engine.predict if self.tokenizer.scheme.kind == "route" else self.engine.predict_distinct
-        return self.observed(points, steps, predict(*self.views_of(steps), offsets, explain))
+    def measure(self, points: Trajectories, finished: bool = True, explain: bool = False) -> Measured:
+        return self.recipe.measure(Pass(self.engine, self.heads, points, finished), explain)
 
     def explain(self, points: Trajectories) -> pd.DataFrame:
-        return step_table(self.observe(points, explain=True), self.tokenizer.vocabulary)
+        return step_table(self.measure(points, explain=True).seen, self.tokenizer.vocabulary)
 
-    def new_state(self, trajectories: int) -> np.ndarray:
-        return statistics.new_state(trajectories, self.running_channels, len(self._kinds))
+    def table(self, measured: Measured) -> HeldOut:
+        """The statistics side by side, with NaN for those that a trajectory lacks."""
+        count, statistics = len(measured.status), self.recipe.statistics
+        values, peaks = np.full((2, count, len(statistics)), np.nan)
+        for k, statistic in enumerate(statistics):
+            if statistic.name in measured.statistics:
+                values[:, k], peaks[:, k] = measured.statistics[statistic.name]
+        sizes = np.column_stack(measured.sizes) if measured.sizes else np.full((count, len(Sizes._fields)), np.nan)
+        return HeldOut(values, peaks, sizes, np.ones(count, bool))
 
-    def measure(self, seen: Observed, finished: bool, state: np.ndarray | None = None) -> Measured:
-        """`state` holds the statistics of earlier steps, and is brought up to date."""
-        surprisal, steps = seen.predictions.surprisal, seen.steps
-        counted = surprisal == surprisal
-        columns = [*self.rules.evidence(seen), np.where(counted, surprisal, 0).sum(1), counted.sum(1)]
-        evidence = np.array([*columns, *marks_of(seen.points, steps, self.tokenizer)], float)
-        state = self.new_state(len(steps.lengths)) if state is None else state
-        running, totals = statistics.run(evidence, steps.offsets, self._kinds, self._ks, state)
-        values = np.full((len(totals), len(self.rules.channels)), np.nan)
-        values[:, : self.running_channels] = totals[:, : self.running_channels]
-        for channel, whole in enumerate(self.rules.of_whole(seen) if finished else (), self.running_channels):
-            values[:, channel] = whole
-        return Measured(seen, evidence.T, running.T, totals, values)
-
-    def limits(self, totals: np.ndarray, n_points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Perplexity, status, and whether each can be scored."""
-        nats, tokens = totals[:, self.running_channels], totals[:, self.running_channels + 1]
-        status, scored = statuses(totals[:, -MARKS:], n_points, tokens > 0, self.tokenizer.scheme.kind == "route")
-        return np.where(scored, np.exp(nats / np.maximum(tokens, 1)), np.nan), status, scored
-
-    def verdicts(
-        self, measured: Measured, n_points: np.ndarray, alert_rate: float | None, finished: bool
-    ) -> tuple[Verdicts, np.ndarray]:
-        """Also each channel's part in the score."""
-        perplexity, status, scored = self.limits(measured.totals, n_points)
-        if self.calibration.is_demo:
-            scored &= status == "ok"
-            perplexity[~scored] = np.nan
-        values, user_id = np.where(scored[:, None], measured.values, np.nan), measured.seen.points.user_id
+    def judge(self, measured: Measured, alert_rate: float | None, finished: bool) -> Judged:
+        table, status, user_id = self.table(measured), measured.status, measured.seen.points.user_id
+        is_scored = measured.is_scored & (status == "ok") if self.calibration.is_demo else measured.is_scored
+        values = np.where(is_scored[:, None], table.values, np.nan)
 
         def judged(calibration: Calibration, rows: Any) -> tuple[np.ndarray, ...]:
-            score = calibration.combine(oddness := calibration.oddness(values[rows]))
-            return oddness, score, *calibration.judge(score, user_id[rows], alert_rate, finished)
+            scores = calibration.score(values[rows], table.sizes[rows], finished)
+            alone = calibration.p_values(scores.oddness - scores.allowance[:, None], finished)
+            return *scores, alone, *calibration.judge(scores, user_id[rows], alert_rate, finished)
 
-        oddness, score, p_value, flag = judged(self.calibration, slice(None))
-        if self.calibration.strangers and (new := has_new_user(measured.totals)).any():
-            oddness[new], score[new], p_value[new], flag[new] = judged(self.calibration.strangers, new)
-        status[scored & np.isnan(flag) & (status == "ok")] = "uncalibrated"
-        is_position = np.array([channel.name == "jump" for channel in self.rules.channels])
-        behaviour, position = (self.calibration.combine(oddness[:, own]) for own in (~is_position, is_position))
-        category = np.where(np.isnan(score), None, np.where(position > behaviour, "position", "behaviour"))  # type: ignore[call-overload]
-        return Verdicts(perplexity, score, p_value, flag, status, behaviour, position, category), oddness
+        columns = judged(self.calibration, slice(None))
+        if self.calibration.strangers and measured.is_stranger is not None and measured.is_stranger.any():
+            for column, own in zip(columns, judged(self.calibration.strangers, measured.is_stranger), strict=True):
+                column[measured.is_stranger] = own
+        *parts, alone, p_value, flag = columns
+        scores = Scores(*parts)
+        status = np.where(is_scored & np.isnan(flag) & (status == "ok"), "uncalibrated", status)
+        perplexity = np.where(is_scored, measured.perplexity, np.nan)
+        category = self._categories(scores, alert_rate)
+        verdicts = Verdicts(
+            perplexity, scores.score, p_value, flag, status, scores.behaviour, scores.position, category
+        )
+        return Judged(verdicts, scores, alone)
+
+    def _categories(self, scores: Scores, alert_rate: float | None) -> np.ndarray:
+        """The rarer one. What is flagged only for an impossible fix is about position, however it behaved."""
+        is_position = scores.position > np.fmax(scores.behaviour, -np.inf)
+        if scores.is_decided.any():
+            threshold = self.calibration.score_threshold(alert_rate)
+            is_position |= scores.is_decided & ~(scores.behaviour - scores.allowance > (threshold or np.inf))
+        return np.array([BEHAVIOUR, POSITION, None], object)[np.where(np.isnan(scores.score), 2, is_position)]
 
     def point_surprisal(self, measured: Measured) -> np.ndarray:
         """Summed over a point's tokens."""
-        point, size = measured.seen.steps.point + 1, len(measured.seen.points.x) + 1  # NO_POINT comes first
-        nats, tokens = (np.bincount(point, measured.evidence[:, self.running_channels + k], size)[1:] for k in (0, 1))
+        points, steps, predictions = measured.seen
+        point, size = steps.point + 1, len(points.x) + 1  # NO_POINT comes first
+        nats = np.bincount(point, np.nansum(predictions.surprisal, 1), size)[1:]
+        tokens = np.bincount(point, (~np.isnan(predictions.surprisal)).sum(1), size)[1:]
         return np.where(tokens > 0, nats, np.nan)
 
     def score(self, points: Trajectories, alert_rate: float | None = None, finished: bool = True) -> Results:
-        needs_words = self.tokenizer.scheme.recipe == "paper" or self.tokenizer.scheme.kind == "routine"
-        measured = self.measure(self.observe(points, finished), finished)
-        verdicts, oddness = self.verdicts(measured, points.lengths, alert_rate, finished)
+        measured = self.measure(points, finished)
+        judged = self.judge(measured, alert_rate, finished)
+        verdicts = judged.verdicts
         odd = np.flatnonzero(np.where(np.isnan(verdicts.flag), verdicts.p_value <= _UNFLAGGED_EXPLAINED, verdicts.flag))
         explained, at = measured, odd
-        if len(odd) and needs_words:  # finding each step's likeliest token takes time, so it is done for these alone
-            explained = self.measure(self.observe(points.take(odd), finished, explain=True), finished)
-            at = np.arange(len(odd))
-        pairs = zip(odd.tolist(), at.tolist(), strict=True)
-        spans = {i: self._spans(explained, j, oddness[i], float(verdicts.p_value[i])) for i, j in pairs}
+        if len(odd) and self.recipe.names_expectations:  # each step's likeliest token takes time to find
+            explained, at = self.measure(points.take(odd), finished, explain=True), np.arange(len(odd))
+        rate = alert_rate or self.calibration.alert_rate
+        spans = {i: self._spans(explained, j, judged, i, rate) for i, j in zip(odd.tolist(), at.tolist(), strict=True)}
         surprisal = self.point_surprisal(measured)
         surprisal[np.isnan(verdicts.score).repeat(points.lengths)] = np.nan
-        return Results(points, verdicts, surprisal, spans, self.calibration.rarities(measured.values))
+        return Results(points, verdicts, surprisal, spans, self.calibration.rarities(self.table(measured).values))
 
-    def _spans(self, measured: Measured, i: int, oddness: np.ndarray, p_value: float) -> list[dict[str, Any]]:
-        points, steps = measured.seen.points, measured.seen.steps
-        own = slice(*steps.offsets[i : i + 2].tolist())
-        # A step about no point is pinned to the nearest one.
-        point = np.where(steps.point[own] == NO_POINT, steps.before[own], steps.point[own]) - points.offsets[i]
-        point, n_points = np.maximum(point, 0).tolist(), int(points.lengths[i])
-        order = np.argsort(-oddness)[:_MOST_KINDS]
-        spans: dict[str, dict[str, Any]] = {}
-        for channel in order[oddness[order] >= oddness[order[0]] - _KIND_MARGIN_NATS].tolist():
-            evidence = measured.evidence[own, min(channel, self.running_channels)]
-            for first, end, kind, text in self.rules.findings(
-                measured.seen, own, self.rules.channels[channel].name, evidence
-            ):
-                span = {"start": point[first], "end": min(point[end - 1] + 1, n_points), "kind": kind, "text": text}
-                span["category"] = "position" if self.rules.channels[channel].name == "jump" else "behaviour"
-                span |= {"score": float(oddness[channel]), "p_value": p_value}
-                ends = [int(points.offsets[i]) + point[k] if n_points else -1 for k in (first, end - 1)]
-                span |= whereabouts(points, *ends)
-                spans.setdefault(f"{first} {text}", span)
-        return list(spans.values())
+    def _spans(self, measured: Measured, j: int, judged: Judged, i: int, rate: float) -> list[dict[str, Any]]:
+        """Of trajectory `i` among the judged, which is `j` among the measured. Those of its category come first."""
+        points, statistics = measured.seen.points, self.recipe.statistics
+        oddness, alone, category = judged.scores.oddness[i], judged.p_values[i], judged.verdicts.category[i]
+        ranked = [k for k in np.argsort(-oddness).tolist() if oddness[k] > -np.inf]
+        ranked.sort(key=lambda k: statistics[k].category != category)
+        spans: list[dict[str, Any]] = []
+        named, top = 0, None
+        for k in ranked:
+            statistic = statistics[k]
+            is_near_top = named < _MOST_KINDS and (top is None or oddness[k] >= top - _KIND_MARGIN_NATS)
+            counts = is_near_top if statistic.category == category or top is None else alone[k] <= rate
+            if not (counts or statistic.is_decisive):
+                continue
+            p_value = judged.verdicts.p_value[i] if top is None or statistic.is_decisive else alone[k]
+            for finding in self.recipe.findings(measured, j, statistic.name):
+                start, last = (max(point - int(points.offsets[j]), 0) for point in (finding.first, finding.last))
+                span = {"start": start, "end": min(last + 1, int(points.lengths[j])), "kind": finding.kind}
+                span |= {"text": finding.text, "category": statistic.category}
+                if not any(_repeats(span, earlier) for earlier in spans):
+                    rank = {"score": float(oddness[k]), "p_value": float(p_value)}
+                    spans.append(span | rank | whereabouts(points, finding.first, finding.last))
+                top = oddness[k] if top is None else top
+            named += top is not None
+        return spans
+
+
+def _repeats(span: dict[str, Any], earlier: dict[str, Any]) -> bool:
+    """It has the same words, or is the same faulty fix."""
+    same_place = span["start"] == earlier["start"] and span["category"] == earlier["category"]
+    return same_place and (span["text"] == earlier["text"] or span["category"] == POSITION)

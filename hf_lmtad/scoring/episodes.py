@@ -8,9 +8,9 @@ from numba import njit
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
-from hf_lmtad.scoring.explanations import in_a_sentence
+from hf_lmtad.recipes.explanations import in_a_sentence
 from hf_lmtad.scoring.results import Results, nullable
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _STAY = 0.85  # the chance that an episode goes on for another day
 _LONGEST_BREAK_DAYS = 3  # within one episode
@@ -30,7 +30,7 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     order = order[~np.isnat(points.start_time[order])]
     offsets = offsets_of(np.bincount(user[order]))
     sources = [(p_value, _ANY)]
-    if tokenizer.scheme.recipe == "default":
+    if "unusual_venue" in results.rarities:
         sources.append((results.rarities["unusual_venue"], _VENUE))
     score = np.full(len(points), np.nan)
     by_source = []

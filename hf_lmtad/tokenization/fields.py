@@ -11,8 +11,8 @@ from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.tokenization import geometry
 from hf_lmtad.tokenization.geometry import MISSING, gaps_s, moves_m
-from hf_lmtad.tokenization.scheme import CELL_LEVELS, Scheme
-from hf_lmtad.words import clock, compass, metres, span_of_time
+from hf_lmtad.tokenization.scheme import CELL_LEVELS, SLOWEST_THINNING, Scheme
+from hf_lmtad.words import clock, compass, metres, place, span_of_time
 
 WEEKDAYS = np.array(["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday", None], object)
 _LONGEST_STAY_H = 48
@@ -23,7 +23,7 @@ class Field:
     name: str
     values: Callable[[Trajectories], np.ndarray]  # for each point: codes (or MISSING), or text (or None)
     words: Callable[[int], str] | None = None  # for a code; a field without it holds text
-    every_code: int = 0  # codes below this get a token even if the training data lacks them
+    usual_codes: range = range(0)  # these get a token even if the training data lacks them
     per_trajectory: bool = False  # `values` gives one for each trajectory instead
     is_sparse: bool = False  # so many values that training meets most of them rarely
 
@@ -45,15 +45,15 @@ def _built_in(scheme: Scheme) -> dict[str, Field]:
         "arrival",
         lambda points: _codes((points.time_s + points.utc_offset_s) % 86_400 / arrival_s),
         lambda code: f"{clock(code * arrival_s)}-{clock(min(86_400, (code + 1) * arrival_s))}",
-        every_code=int(np.ceil(86_400 / arrival_s)),
+        usual_codes=range(int(np.ceil(86_400 / arrival_s))),
     )
     fields = [
         Field("user", lambda points: points.user_id, per_trajectory=True),
         Field("weekday", lambda points: WEEKDAYS[weekday_numbers(points)], per_trajectory=True),
-        Field("move", partial(_moves, scheme), partial(_move_words, scheme), every_code=geometry.MOVES),
-        *(_cells(name, scheme, scheme.cell_m * 2**level) for level, name in enumerate(CELL_LEVELS)),
+        Field("move", partial(_moves, scheme), partial(_move_words, scheme), usual_codes=range(geometry.MOVES)),
+        *(cell_field(name, scheme, scheme.cell_m * 2**level) for level, name in enumerate(CELL_LEVELS)),
         Field("h3", partial(_hexagons, scheme.h3_resolution), "H3 cell {:x}".format, is_sparse=True),
-        Field("gap", partial(_gaps, scheme), partial(_gap_words, scheme)),
+        Field("gap", partial(_gaps, scheme), partial(_gap_words, scheme), usual_codes=_slower_gap_codes(scheme)),
         arrival,
         Field("visit", partial(_visits, arrival)),
         Field(
@@ -81,14 +81,15 @@ def _label(name: str, points: Trajectories) -> np.ndarray:
 def _visits(arrival: Field, points: Trajectories) -> np.ndarray:
     """Place and arrival as one value, since a usual place and a usual hour can make an odd pair."""
     assert arrival.words
-    place, places = pd.factorize(_label("place", points))
+    kind, places = pd.factorize(_label("place", points))
     hour = arrival.values(points)
-    known = (place >= 0) & (hour != MISSING)
-    index, pairs = pd.factorize(place[known] * arrival.every_code + hour[known])
+    known = (kind >= 0) & (hour != MISSING)
+    index, pairs = pd.factorize(kind[known] * len(arrival.usual_codes) + hour[known])
     texts = [
-        f"{places[p]} at {arrival.words(h)}" for p, h in (divmod(pair, arrival.every_code) for pair in pairs.tolist())
+        f"{places[p]} at {arrival.words(h)}"
+        for p, h in (divmod(pair, len(arrival.usual_codes)) for pair in pairs.tolist())
     ]
-    values = np.empty(len(place), object)
+    values = np.empty(len(kind), object)
     values[known] = np.array(texts, object)[index]
     return values
 
@@ -111,10 +112,9 @@ def _move_words(scheme: Scheme, code: int) -> str:
     return f"{metres(length * scheme.move_m)} {compass(turns)}" if length else "no move"
 
 
-def _cells(name: str, scheme: Scheme, size_m: float) -> Field:
+def cell_field(name: str, scheme: Scheme, size_m: float) -> Field:
     def words(code: int) -> str:
-        x, y = geometry.cell_centre(code, scheme.geographic, size_m)
-        return f"near {y:.4f}, {x:.4f}" if scheme.geographic else f"near x {x:.0f}, y {y:.0f}"
+        return place(*geometry.cell_centre(code, scheme.geographic, size_m), scheme.geographic)
 
     return Field(name, lambda p: geometry.cell_codes(p.x, p.y, p.geographic, size_m), words, is_sparse=True)
 
@@ -133,6 +133,12 @@ _USUAL_GAP_CODE = 1000
 def _gaps(scheme: Scheme, points: Trajectories) -> np.ndarray:
     doublings = np.log2(np.maximum(gaps_s(points) / (scheme.gap_s or 1), 1e-3))
     return _codes(np.rint(doublings * scheme.time_bins) + _USUAL_GAP_CODE)
+
+
+def _slower_gap_codes(scheme: Scheme) -> range:
+    """A model that reads strides is also trained on thinned copies of its data, whose gaps need tokens."""
+    doublings = np.log2(SLOWEST_THINNING) + 1 if scheme.strides else 0
+    return range(_USUAL_GAP_CODE, _USUAL_GAP_CODE + int(doublings * scheme.time_bins))
 
 
 def _gap_words(scheme: Scheme, code: int) -> str:

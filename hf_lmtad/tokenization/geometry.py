@@ -1,6 +1,9 @@
 """Square cells and moves in metres. Neither has an origin, so they work alike anywhere on Earth."""
 
+from typing import Any
+
 import numpy as np
+from numba.extending import register_jitable
 
 from hf_lmtad.corpus.positions import EARTH_RADIUS_M
 from hf_lmtad.corpus.trajectories import Trajectories, offsets_of
@@ -28,22 +31,29 @@ def _narrowing(row: np.ndarray, size_m: float) -> np.ndarray:
     return np.cos((row + 0.5) * (size_m / EARTH_RADIUS_M))
 
 
-def cell_centre(code: int, geographic: bool, size_m: float) -> tuple[float, float]:
+def cell_centre(code: Any, geographic: bool, size_m: float) -> tuple[Any, Any]:
+    """Of one code, or of an array of them."""
     row, column = (part - _HALF for part in divmod(code, 2 * _HALF))
     x, y = (column + 0.5) * size_m, (row + 0.5) * size_m
-    return (x / DEGREE_M / float(_narrowing(np.array(row), size_m)), y / DEGREE_M) if geographic else (x, y)
+    return (x / DEGREE_M / _narrowing(row, size_m), y / DEGREE_M) if geographic else (x, y)
 
 
 def displacements_m(points: Trajectories, start: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """East and north, from each of the points `start` to its `end`."""
-    from_y, to_y = points.y[start], points.y[end]
-    east, north = points.x[end] - points.x[start], to_y - from_y
-    if not points.geographic:
+    return offset_m(points.x[start], points.y[start], points.x[end], points.y[end], points.geographic)
+
+
+@register_jitable
+def offset_m(from_x: Any, from_y: Any, to_x: Any, to_y: Any, geographic: bool) -> tuple[Any, Any]:
+    """East and north, for arrays or, within numba, for numbers."""
+    east, north = to_x - from_x, to_y - from_y
+    if not geographic:
         return east, north
     return shorter_way(east) * DEGREE_M * np.cos((from_y + to_y) * (np.pi / 360)), north * DEGREE_M
 
 
-def shorter_way(degrees_east: np.ndarray) -> np.ndarray:
+@register_jitable
+def shorter_way(degrees_east: Any) -> Any:
     return degrees_east - 360 * np.rint(degrees_east / 360)
 
 

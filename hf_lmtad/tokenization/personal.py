@@ -1,7 +1,7 @@
 """Which tokens may name a person, a vehicle or an animal."""
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.tokenization.vocabulary import SPECIAL, Vocabulary
+from hf_lmtad.tokenization.vocabulary import OURS, Vocabulary
 
 
 def fields_with_user_text(vocabulary: Vocabulary) -> list[str]:
@@ -11,7 +11,7 @@ def fields_with_user_text(vocabulary: Vocabulary) -> list[str]:
     or `home of 17` names a mover as well as its id does.
     """
     coded = {name for name, column in vocabulary.columns.items() if column.field.words} | {"weekday"}
-    stated = (token for token in vocabulary.tokens if token not in SPECIAL and ":" in token)
+    stated = (token for token in vocabulary.tokens if ":" in token and not token.startswith(OURS))
     return sorted({token.partition(":")[0] for token in stated} - coded)
 
 

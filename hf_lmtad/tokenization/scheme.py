@@ -14,9 +14,29 @@ from hf_lmtad.tokenization.geometry import MISSING, cell_codes, gaps_s, moves_m
 SCALES = ("cell_m", "move_m", "h3_resolution", "time_bins", "arrival_minutes", "thin_s")  # what a user can set
 CELL_LEVELS = ("cell", "cell2", "cell4", "cell8", "cell16", "cell32")
 PAPER_CELL_M = 100.0
+SLOWEST_THINNING = 8  # training also shows trips with only one in this many of their fixes
 _LONE_SHARE = 0.04  # of the points may lie in cells that no other trajectory visits
 _FEW_PLACES = 100
 _SAMPLE_POINTS = 1_000_000
+
+
+@dataclass(frozen=True)
+class NumberScale:
+    """Of a numeric column, in its own unit."""
+
+    name: str
+    centre: float
+    spread: float
+    change: float  # a fair-sized one over a stride of the middle length
+
+
+@dataclass(frozen=True)
+class StrideScales:
+    extent_m: float  # of a usual trip, corner to corner
+    fastest_m_s: float  # no mover is faster; without times, in metres for each fix
+    duration_s: float | None = None  # of a usual trip
+    took_s: tuple[float, ...] = ()  # by a usual stride of each length
+    numbers: tuple[NumberScale, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -34,15 +54,19 @@ class Scheme:
     time_bins: float = 4  # to each doubling of a gap
     arrival_minutes: float = 120
     thin_s: float = 0  # a route keeps its first point in each such interval
-
-    @property
-    def is_default_route(self) -> bool:
-        return self.kind == "route" and self.recipe == "default"
+    strides: StrideScales | None = None  # if the model also reads routes in strides
 
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Scheme:
-        values: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+        values = _with_tuples(stored)
+        if strides := values.get("strides"):
+            numbers = tuple(NumberScale(**number) for number in strides["numbers"])
+            values["strides"] = StrideScales(**_with_tuples(strides) | {"numbers": numbers})
         return cls(**values)
+
+
+def _with_tuples(stored: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
 
 
 def thinned(points: Trajectories, thin_s: float) -> tuple[Trajectories, np.ndarray]:
@@ -54,38 +78,35 @@ def thinned(points: Trajectories, thin_s: float) -> tuple[Trajectories, np.ndarr
     return points.with_points(kept, np.bincount(points.owner[kept], minlength=len(points))), kept
 
 
-def fit_scheme(
-    points: Trajectories,
-    kind: str,
-    recipe: str,
-    predict: Sequence[str],
-    context: Sequence[str],
-    scales: Mapping[str, float],
-) -> Scheme:
-    """`predict` replaces the recipe's own choice of fields, `context` adds to it, `scales` are kept as given."""
-    _check(scales)
-    stride = len(points.x) // _SAMPLE_POINTS + 1
-    points = points.take(np.arange(0, len(points), stride))
-    fitted: dict[str, Any] = {}
-    if kind == "route":
-        fitted["thin_s"] = scales.get("thin_s", _fit_thinning_s(points))
-        points, _ = thinned(points, fitted["thin_s"])
-        fitted |= _fit_gaps(points) | {"move_m": _fit_move_m(points)}
-    if np.isfinite(points.x).any():
-        cell_m = _fit_cell_m(points, least_m=fitted["move_m"] / 2 if kind == "route" else PAPER_CELL_M)
-        fitted["cell_m"] = max(cell_m, PAPER_CELL_M) if recipe == "paper" else cell_m
-        # Hexagons of resolution 9 are about 325 m across, and each resolution has 7 times as many.
-        fitted["h3_resolution"] = int(np.clip(9 - round(np.log(fitted["cell_m"] / 200) / np.log(7**0.5)), 0, 15))
-    fitted.update(scales)
-    scheme = Scheme(kind, recipe, points.geographic, **fitted)
-    usual_predict, usual_context = _usual_fields(points, scheme)
-    moves = ["move"] if scheme.is_default_route else []
-    chosen = tuple(dict.fromkeys([*moves, *(predict or usual_predict)]))
-    given = tuple(name for name in dict.fromkeys([*usual_context, *context]) if name not in chosen)
+def sample_of(points: Trajectories) -> Trajectories:
+    """Enough to fit scales on."""
+    return points.take(np.arange(0, len(points), len(points.x) // _SAMPLE_POINTS + 1))
+
+
+def fit_routes(points: Trajectories, scheme: Scheme, scales: Mapping[str, float], least_cell_m: float = 0) -> Scheme:
+    """`scales` are kept as given."""
+    thin_s = scales.get("thin_s", _fit_thinning_s(points))
+    points, _ = thinned(points, thin_s)
+    move_m = _fit_move_m(points)
+    fitted = _fit_gaps(points) | _fit_cells(points, least_m=move_m / 2)
+    fitted.update(thin_s=thin_s, move_m=move_m)
+    fitted["cell_m"] = max(fitted["cell_m"], least_cell_m)
+    return replace(scheme, **fitted | dict(scales))
+
+
+def fit_days(points: Trajectories, scheme: Scheme, scales: Mapping[str, float]) -> Scheme:
+    fitted = _fit_cells(points, least_m=PAPER_CELL_M) if np.isfinite(points.x).any() else {}
+    return replace(scheme, **fitted | dict(scales))
+
+
+def with_fields(scheme: Scheme, predict: Sequence[str], context: Sequence[str]) -> Scheme:
+    """A recipe's usual fields. Those that the user predicts replace them, and the user's context adds to them."""
+    chosen = tuple(dict.fromkeys(scheme.predict or predict))
+    given = tuple(name for name in dict.fromkeys([*context, *scheme.context]) if name not in chosen)
     return replace(scheme, predict=chosen, context=given)
 
 
-def _check(scales: Mapping[str, float]) -> None:
+def check_scales(scales: Mapping[str, float]) -> None:
     for name, value in scales.items():
         if name == "h3_resolution" and value not in range(16):
             raise InputError("h3_resolution must be a whole number from 0 to 15")
@@ -93,16 +114,15 @@ def _check(scales: Mapping[str, float]) -> None:
             raise InputError(f"{name} must be a positive number")
 
 
-def _usual_fields(points: Trajectories, scheme: Scheme) -> tuple[list[str], list[str]]:
-    if scheme.kind == "route":
-        return (["cell"], []) if scheme.recipe == "paper" else ([], [*CELL_LEVELS, *(["gap"] if scheme.gap_s else [])])
+def offered_fields(points: Trajectories) -> list[str]:
+    """What can be predicted of these visits, the plainest first."""
     labels = ("place", "activity", "area", "mode", "venue_id")
     offered = [name for name in labels if name in points.labels and pd.notna(points.labels[name]).any()]
     offered += ["cell"] if np.isfinite(points.x).any() else []
     if np.isfinite(points.time_s).any():
         few_places = "place" in offered and len(pd.unique(points.labels["place"])) <= _FEW_PLACES
         offered.append("visit" if few_places else "arrival")
-    return offered[:1] if scheme.recipe == "paper" else offered, ["user", "weekday"]
+    return offered
 
 
 def _fit_thinning_s(points: Trajectories) -> float:
@@ -131,6 +151,12 @@ def _fit_move_m(points: Trajectories) -> float:
         raise InputError("nothing moves in this data; if its rows are visits, pass --kind routine")
     usual = np.median(lengths[lengths >= np.quantile(lengths, 0.9) / 30])
     return float(f"{max(usual / 4, np.quantile(lengths, 0.02) / 2):.2g}")
+
+
+def _fit_cells(points: Trajectories, least_m: float) -> dict[str, Any]:
+    cell_m = _fit_cell_m(points, least_m)
+    # Hexagons of resolution 9 are about 325 m across, and each resolution has 7 times as many.
+    return {"cell_m": cell_m, "h3_resolution": int(np.clip(9 - round(np.log(cell_m / 200) / np.log(7**0.5)), 0, 15))}
 
 
 def _fit_cell_m(points: Trajectories, least_m: float) -> float:

@@ -1,7 +1,9 @@
-"""How a trajectory's tokens are laid out as the model's steps, in each recipe."""
+"""How a trajectory's tokens are laid out as the model's steps."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Concatenate
 
 import numpy as np
 
@@ -44,32 +46,40 @@ class Steps:
         return Steps(inputs, targets, point, before, lacking, offsets_of(lengths))
 
 
-def to_steps(points: Trajectories, vocabulary: Vocabulary, finished: bool = True) -> Steps:
-    """An unfinished trajectory has no step for its end."""
-    points, kept = thinned(points, vocabulary.scheme.thin_s)
-    lay_out = _one_after_another if vocabulary.scheme.recipe == "paper" else _side_by_side
-    steps = lay_out(points, vocabulary, finished)
-    if not vocabulary.scheme.thin_s:
-        return steps
-    kept = np.append(kept, NO_POINT)
-    return replace(steps, point=kept[steps.point], before=kept[steps.before])
+def _on_kept_points[**Options](
+    lay_out: Callable[Concatenate[Trajectories, Vocabulary, Options], Steps],
+) -> Callable[Concatenate[Trajectories, Vocabulary, Options], Steps]:
+    """Thin the points first, and let the steps name them as they were given."""
+
+    @wraps(lay_out)
+    def laid_out(
+        points: Trajectories, vocabulary: Vocabulary, /, *args: Options.args, **kwargs: Options.kwargs
+    ) -> Steps:
+        points, kept = thinned(points, vocabulary.scheme.thin_s)
+        steps = lay_out(points, vocabulary, *args, **kwargs)
+        if not vocabulary.scheme.thin_s:
+            return steps
+        kept = np.append(kept, NO_POINT)
+        return replace(steps, point=kept[steps.point], before=kept[steps.before])
+
+    return laid_out
 
 
-def _side_by_side(points: Trajectories, vocabulary: Vocabulary, finished: bool) -> Steps:
+@_on_kept_points
+def side_by_side(points: Trajectories, vocabulary: Vocabulary, has_start: bool, has_end: bool) -> Steps:
     """A step sees all the fields of one point and predicts those of the next.
 
-    A route has no step for its start or end: where a trip begins and stops says little about how it was driven.
+    With `has_start` a step predicts the first point too, and with `has_end` one predicts that no more follow.
     """
     scheme = vocabulary.scheme
-    is_route = scheme.kind == "route"
-    lengths = np.maximum(points.lengths - 1, 0) if is_route else points.lengths + finished
+    lengths = np.maximum(points.lengths - 1 + has_start + has_end, 0)
     offsets = offsets_of(lengths)
-    point = ranges(points.offsets[:-1] + is_route, lengths)
+    point = ranges(points.offsets[:-1] + (not has_start), lengths)
     before = point - 1
-    if not is_route:
+    if has_start:
         before[offsets[:-1][lengths > 0]] = NO_POINT
-        if finished:
-            point[offsets[1:] - 1] = NO_POINT
+    if has_end:
+        point[offsets[1:] - 1] = NO_POINT
     inputs = np.empty((len(point), len(vocabulary.columns)), np.int32)
     targets = np.empty((len(point), len(scheme.predict)), np.int32)
     lacking = np.zeros(len(point), np.int8)
@@ -90,13 +100,11 @@ def _side_by_side(points: Trajectories, vocabulary: Vocabulary, finished: bool) 
     return Steps(inputs, targets, point, before, lacking, offsets)
 
 
-def _one_after_another(points: Trajectories, vocabulary: Vocabulary, finished: bool) -> Steps:
-    """The paper's sequence: [SOT] for a route, the context once, each point's tokens, and [EOT] for a route.
-
-    As in its equation 6, context is given and not predicted. So a day without visits has no perplexity.
-    """
+@_on_kept_points
+def one_after_another(points: Trajectories, vocabulary: Vocabulary, start: Sequence[int], has_end: bool) -> Steps:
+    """The paper's sequence: the `start` tokens, the context once, each point's tokens, and perhaps [EOT]."""
     scheme, columns = vocabulary.scheme, vocabulary.columns
-    header = [np.full(len(points), SOT)] if scheme.kind == "route" else []
+    header = [np.full(len(points), token) for token in start]
     for column in (columns[name] for name in scheme.context):
         ids = column.encode(points)
         if not column.field.per_trajectory:
@@ -105,7 +113,6 @@ def _one_after_another(points: Trajectories, vocabulary: Vocabulary, finished: b
     stated = np.column_stack([columns[name].encode(points) for name in scheme.predict])
     body = np.where(stated == PAD, [columns[name].unknown for name in scheme.predict], stated)
     body_lengths = points.lengths * len(scheme.predict)
-    has_end = finished and scheme.kind == "route"
     bounds = offsets_of(len(header) + body_lengths + has_end)
     tokens, point = np.full(bounds[-1], EOT, np.int32), np.full(bounds[-1], NO_POINT)
     for k, ids in enumerate(header):

@@ -8,16 +8,21 @@ import numpy as np
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.tokenization.fields import Field, field_named
-from hf_lmtad.tokenization.geometry import MISSING, MOVES, move_areas
+from hf_lmtad.tokenization.geometry import MISSING
 from hf_lmtad.tokenization.lookup import Lookup
 from hf_lmtad.tokenization.scheme import Scheme, count_visitors, thinned
 
 SPECIAL = ("[PAD]", "[SOT]", "[EOT]", "[UNK]")
 PAD, SOT, EOT = range(3)
+OURS = "stride."  # begins the tokens of strides, which hold codes of our own and no text from the data
 MAX_TOKENS = 500_000
 # Past these, a field's rarest values share its unknown token. Each predicted token costs time at every step.
 MOST_PREDICTED, MOST_OTHERS = 4000, 50_000
-_MOST_AREA_NATS = 2.5  # or a lost fix, with its one long move, would outrank everything
+
+
+def _ids_by_value(name: str, tokens: Sequence[str]) -> dict[str, int]:
+    prefix = f"{name}:"
+    return {token[len(prefix) :]: i for i, token in enumerate(tokens) if token.startswith(prefix)}
 
 
 class Column:
@@ -25,9 +30,8 @@ class Column:
 
     def __init__(self, field: Field, tokens: Sequence[str]) -> None:
         self.field = field
-        prefix = f"{field.name}:"
         self.unknown = tokens.index(f"{field.name}?")
-        known = {token[len(prefix) :]: i for i, token in enumerate(tokens) if token.startswith(prefix)}
+        known = _ids_by_value(field.name, tokens)
         self.ids = np.array([*known.values(), self.unknown])
         if field.words:
             codes = np.array([*map(int, known), MISSING])
@@ -51,19 +55,11 @@ class Vocabulary:
         self.scheme, self.tokens = scheme, list(tokens)
         self.columns = {name: Column(field_named(name, scheme), self.tokens) for name in _names(scheme)}
 
-    def heads(self) -> list[np.ndarray]:
-        """The ids that each softmax runs over. The paper has one, over all tokens."""
-        if self.scheme.recipe == "paper":
-            return [np.arange(len(self.tokens))]
-        first, *others = (self.columns[name].ids for name in self.scheme.predict)
-        return [np.append(first, EOT) if self.scheme.kind == "routine" else first, *others]
+    def ids_by_value(self, name: str) -> dict[str, int]:
+        return _ids_by_value(name, self.tokens)
 
-    def area_nats(self) -> np.ndarray:
-        """For each token, what turns a move's surprisal into that of a density: far moves have large bins."""
-        nats = np.zeros(len(self.tokens), np.float32)
-        if self.scheme.is_default_route:
-            nats[self.columns["move"].ids[:MOVES]] = np.log(move_areas()).clip(0, _MOST_AREA_NATS)
-        return nats
+    def predicted_ids(self) -> list[np.ndarray]:
+        return [self.columns[name].ids for name in self.scheme.predict]
 
     def describe(self, token_id: int) -> tuple[str, str]:
         """A token's field, and its value in the data's own words."""
@@ -82,23 +78,26 @@ def _names(scheme: Scheme) -> tuple[str, ...]:
     return scheme.predict + scheme.context
 
 
-def grow_tokens(tokens: Sequence[str], scheme: Scheme, points: Trajectories) -> list[str]:
-    """`tokens`, followed by those that these trajectories add."""
+def tokens_of(field: Field, points: Trajectories, most: int, fewest_visitors: int) -> list[str]:
+    """The field's unknown token, and those of its commonest values."""
+    owner = np.arange(len(points)) if field.per_trajectory else points.owner
+    values, visitors = count_visitors(field.values(points), owner)
+    common = np.argsort(-visitors, kind="stable")[: min(most, (visitors >= fewest_visitors).sum())]
+    chosen = [*field.usual_codes, *sorted(values[common].tolist())]
+    return [f"{field.name}?", *(f"{field.name}:{value}" for value in chosen)]
+
+
+def grow_tokens(tokens: Sequence[str], scheme: Scheme, points: Trajectories, more: Sequence[str]) -> list[str]:
+    """`tokens`, followed by those that these trajectories add to the scheme's fields, and by `more`."""
     points, _ = thinned(points, scheme.thin_s)
-    grown = dict.fromkeys([*SPECIAL, *tokens])
+    grown, is_default = dict.fromkeys([*SPECIAL, *tokens]), scheme.recipe == "default"
     for name in _names(scheme):
         field = field_named(name, scheme)
-        owner = np.arange(len(points)) if field.per_trajectory else points.owner
-        values, visitors = count_visitors(field.values(points), owner)
-        is_default = scheme.recipe == "default"
-        most = (
-            MAX_TOKENS if name == "user" else MOST_PREDICTED if is_default and name in scheme.predict else MOST_OTHERS
-        )
+        most = MOST_PREDICTED if is_default and name in scheme.predict else MOST_OTHERS
         # Values seen once teach the model how likely a new one is.
-        least = 2 if is_default and field.is_sparse else 1
-        common = np.argsort(-visitors, kind="stable")[: min(most, (visitors >= least).sum())]
-        chosen = [*range(field.every_code), *sorted(values[common].tolist())]
-        grown |= dict.fromkeys([f"{name}?", *(f"{name}:{value}" for value in chosen)])
+        fewest = 2 if is_default and field.is_sparse else 1
+        grown |= dict.fromkeys(tokens_of(field, points, MAX_TOKENS if name == "user" else most, fewest))
+    grown |= dict.fromkeys(more)
     if len(grown) > MAX_TOKENS:
         raise InputError(f"the vocabulary would pass its limit of {MAX_TOKENS:,} tokens; train on fewer users")
     return list(grown)

@@ -1,72 +1,97 @@
 """Every batch of a run, fixed by the seed, so that runs repeat, resume and share out among processes."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 
-from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.corpus.trajectories import Trajectories, offsets_of
 from hf_lmtad.model.network import padded
+from hf_lmtad.model.passes import window_for
 from hf_lmtad.model.windows import windows_of
-from hf_lmtad.tokenization.steps import Steps
-from hf_lmtad.tokenization.vocabulary import PAD, SOT, Vocabulary
+from hf_lmtad.recipes.base import Lesson, Recipe
+from hf_lmtad.tokenization.vocabulary import PAD
 
-# A field is sometimes hidden behind its unknown token, so that the model learns to do without it.
-_SPARSE_STEPS_HIDDEN = 0.3
-_USERS_HIDDEN = 0.15
-_OTHER_CONTEXT_HIDDEN = 0.03
+_ROUND_POINTS = 500_000  # are tokenized at a time, which bounds the memory that training takes
+
+
+class _Batch(NamedTuple):
+    lesson: Lesson
+    starts: np.ndarray  # of its windows
+    lengths: np.ndarray
 
 
 class Batches(torch.utils.data.Dataset):
-    """Item i is process `i % processes`'s share of batch `i // processes`: windows of similar length."""
+    """Item i is process `i % processes`'s share of batch `i // processes`: windows of one reading and similar length.
+
+    Batches come in rounds, each from a recipe's fresh lessons on a part of the data. With no seed, nothing is varied.
+    """
 
     def __init__(
-        self, steps: Steps, vocabulary: Vocabulary, window: int, batch_steps: int, processes: int, seed: int | None
+        self, recipe: Recipe, points: Trajectories, positions: int, batch_steps: int, processes: int, seed: int | None
     ) -> None:
-        """With no seed, nothing is hidden."""
-        self._steps, self._vocabulary, self._processes, self._seed = steps, vocabulary, processes, seed
-        self._starts, self._lengths, _ = windows_of(steps.offsets, window, stride=window)
-        self._bounds = _bounds(np.sort(self._lengths), batch_steps)
-        self.per_epoch = self.count = len(self._bounds) - 1
-        self._epoch: tuple[int, np.ndarray, np.ndarray] | None = None
+        self._recipe, self._points, self._positions, self._seed = recipe, points, positions, seed
+        self._batch_steps, self._processes = batch_steps, processes
+        self._parts = len(points.x) // _ROUND_POINTS + 1
+        self._round = 0, self._batches(0)
+        self._per_round = len(self._round[1])
+        self.per_epoch = self.count = self._per_round * self._parts
 
     def __len__(self) -> int:
         return self.count * self._processes
 
-    def __getitem__(self, item: int) -> dict[str, np.ndarray]:
-        batch, share = divmod(item, self._processes)
-        epoch, number = divmod(batch, self.per_epoch)
-        if self._epoch is None or self._epoch[0] != epoch:
-            rng = np.random.default_rng([self._seed or 0, epoch])
-            by_length = np.argsort(self._lengths + rng.random(len(self._lengths)))
-            self._epoch = epoch, by_length, rng.permutation(self.per_epoch)
-        _, by_length, order = self._epoch
-        chosen = by_length[self._bounds[order[number]] : self._bounds[order[number] + 1]]
-        starts, lengths = self._starts[chosen], self._lengths[chosen]
-        inputs, targets = (padded(values, starts, lengths) for values in (self._steps.inputs, self._steps.targets))
-        if self._seed is not None and self._vocabulary.scheme.recipe == "default":
-            self._hide(inputs, np.random.default_rng([self._seed, epoch, number]))
-        mine = slice(share, None, self._processes)
-        if share >= len(chosen):  # every process must take a step
-            mine, targets = slice(1), np.full_like(targets, PAD)
-        return {"inputs": inputs[mine], "labels": targets[mine], "weight": np.array(self._processes / lengths.sum())}
+    def first_lessons(self) -> list[Lesson]:
+        return self._lessons(0, np.random.default_rng([self._seed or 0, 0]))
 
-    def _hide(self, inputs: np.ndarray, rng: np.random.Generator) -> None:
-        for k, (name, column) in enumerate(self._vocabulary.columns.items()):
-            if column.field.is_sparse:
-                hidden = rng.random(inputs.shape[:2]) < _SPARSE_STEPS_HIDDEN
-            elif name in self._vocabulary.scheme.context:
-                hidden = rng.random((len(inputs), 1)) < (_USERS_HIDDEN if name == "user" else _OTHER_CONTEXT_HIDDEN)
-            else:
-                continue
-            inputs[..., k][hidden & (inputs[..., k] > SOT)] = column.unknown
+    def __getitem__(self, item: int) -> dict[str, np.ndarray | str]:
+        batch, share = divmod(item, self._processes)
+        number, place = divmod(batch, self._per_round)
+        if self._round[0] != number:
+            self._round = number, self._batches(number)
+        lesson, starts, lengths = self._round[1][place % len(self._round[1])]  # rounds differ a little in size
+        inputs, targets = (padded(values, starts, lengths) for values in (lesson.inputs, lesson.targets))
+        mine = slice(share, None, self._processes)
+        if share >= len(starts):  # every process must take a step
+            mine, targets = slice(1), np.full_like(targets, PAD)
+        weight = np.array(self._processes / lengths.sum())
+        return {"inputs": inputs[mine], "labels": targets[mine], "weight": weight, "reading": lesson.reading}
+
+    def _lessons(self, number: int, rng: np.random.Generator) -> list[Lesson]:
+        epoch, part = divmod(number, self._parts)
+        points = self._points
+        if self._parts > 1:
+            order = np.random.default_rng([self._seed or 0, epoch, 1]).permutation(len(points))
+            points = points.take(np.sort(order[part :: self._parts]))
+        return self._recipe.lessons(points, None if self._seed is None else rng)
+
+    def _batches(self, number: int) -> list[_Batch]:
+        rng, batches = np.random.default_rng([self._seed or 0, number]), []
+        for lesson in _by_reading(self._lessons(number, rng)):
+            window = window_for(lesson.reading, self._positions).length
+            starts, lengths, _ = windows_of(lesson.offsets, window, window)
+            by_length = np.argsort(lengths + rng.random(len(lengths)))
+            groups = np.split(by_length, _bounds(lengths[by_length], self._batch_steps))
+            batches += [_Batch(lesson, starts[chosen], lengths[chosen]) for chosen in groups if len(chosen)]
+        return [batches[k] for k in rng.permutation(len(batches))]
+
+
+def _by_reading(lessons: list[Lesson]) -> list[Lesson]:
+    """One lesson for each reading."""
+    joined = []
+    for reading in dict.fromkeys(lesson.reading for lesson in lessons):
+        _, inputs, targets, offsets = zip(*(lesson for lesson in lessons if lesson.reading == reading), strict=True)
+        lengths = np.concatenate([np.diff(own) for own in offsets])
+        joined.append(Lesson(reading, np.concatenate(inputs), np.concatenate(targets), offsets_of(lengths)))
+    return joined
 
 
 def _bounds(sorted_lengths: np.ndarray, batch_steps: int) -> np.ndarray:
-    """Cut into batches with about equally many steps."""
+    """Where to cut into batches with about equally many steps."""
     ends = offsets_of(sorted_lengths)
     count = max(1, round(ends[-1] / batch_steps))
-    return np.unique(ends.searchsorted(np.linspace(0, ends[-1], count + 1)))
+    return ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1])
 
 
-def collate(items: list[dict[str, np.ndarray]]) -> dict[str, torch.Tensor]:
+def collate(items: list[dict[str, np.ndarray | str]]) -> dict[str, torch.Tensor | str]:
     (item,) = items
-    return {name: torch.from_numpy(values) for name, values in item.items()}
+    return {name: values if isinstance(values, str) else torch.from_numpy(values) for name, values in item.items()}

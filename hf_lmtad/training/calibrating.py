@@ -5,7 +5,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 
@@ -13,17 +13,16 @@ from hf_lmtad.checkpoint.card import model_card
 from hf_lmtad.checkpoint.loading import load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
-from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged, staged_folder
 from hf_lmtad.keywords import LoadKeywords, shows_keywords
 from hf_lmtad.processes import processes
+from hf_lmtad.recipes.paper import fit_thresholds
 from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
 from hf_lmtad.scoring.corpora import in_parallel, parts_of
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.scoring.paper import fit_thresholds
-from hf_lmtad.scoring.routines import WHERE
+from hf_lmtad.scoring.held_out import HeldOut
 from hf_lmtad.training.splits import MOST_HELD_OUT
 
 logger = logging.getLogger(__name__)
@@ -31,36 +30,34 @@ logger = logging.getLogger(__name__)
 USUAL_ALERT_RATE = 0.01
 
 
-def _measure(detector: Detector, points: Trajectories) -> list[list[np.ndarray]]:
-    """For each part, of the trajectories that can be scored: statistics, running ones, steps, perplexity, user."""
+class _Unseen(NamedTuple):
+    """Of the trajectories that can be scored."""
 
-    def measure(part: slice) -> list[np.ndarray]:
-        some = points.take(np.arange(part.start, part.stop))
-        measured = detector.measure(detector.observe(some), finished=True)
-        perplexity, _, scored = detector.limits(measured.totals, some.lengths)
-        lengths = measured.seen.steps.lengths
-        running = measured.running[scored.repeat(lengths)]
-        return [measured.values[scored], running, lengths[scored], perplexity[scored], some.user_id[scored]]
+    table: HeldOut
+    perplexity: np.ndarray
+    user_id: np.ndarray
 
-    return list(in_parallel(measure, parts_of(points.lengths)))
+
+def _measure(pairs: Sequence[tuple[Detector, Trajectories]]) -> _Unseen:
+    def measure(work: tuple[Detector, Trajectories, slice]) -> _Unseen:
+        detector, points, part = work
+        measured = detector.measure(some := points.take(np.arange(part.start, part.stop)))
+        scored = measured.is_scored
+        return _Unseen(detector.table(measured).take(scored), measured.perplexity[scored], some.user_id[scored])
+
+    parts = [(detector, points, part) for detector, points in pairs for part in parts_of(points.lengths)]
+    tables, perplexity, user_id = zip(*in_parallel(measure, parts), strict=True)
+    return _Unseen(HeldOut.joined(tables), np.concatenate(perplexity), np.concatenate(user_id))
 
 
 def _pooled(unseen: Sequence[tuple[Detector, Trajectories]], alert_rate: float) -> tuple[Calibration, np.ndarray]:
-    parts = [part for detector, points in unseen for part in _measure(detector, points)]
-    values, running, lengths, perplexity, _ = map(np.concatenate, zip(*parts, strict=True))
-    if not len(values):
+    table, perplexity, _ = _measure(unseen)
+    if not len(perplexity):
         raise InputError("none of the trajectories for calibration can be scored: they are too short, or lie elsewhere")
-    channels = unseen[0][0].rules.channels
-    return calibrations.calibrate(channels, values, running, offsets_of(lengths), alert_rate), perplexity
-
-
-def _as_strangers(points: Trajectories, detector: Detector) -> Trajectories:
-    """The days without the user, and without the venues and positions from which the model would guess who it is."""
-    points = replace(points, user_id=np.empty(len(points), object))
-    if detector.tokenizer.scheme.predict[0] in WHERE:
-        return points
-    labels = {name: values for name, values in points.labels.items() if name not in WHERE}
-    return replace(points, x=np.full_like(points.x, np.nan), y=np.full_like(points.y, np.nan), labels=labels)
+    if variants := [(detector, own) for detector, points in unseen for own in detector.recipe.variants(points)]:
+        copies = _measure(variants).table
+        table = HeldOut.joined([table, replace(copies, is_original=~copies.is_original)])
+    return calibrations.calibrate(unseen[0][0].recipe.statistics, table, alert_rate), perplexity
 
 
 def calibrate_on(
@@ -69,12 +66,13 @@ def calibrate_on(
     """Pool what each detector makes of trajectories that it never saw. Also gives their median perplexity."""
     alert_rate = alert_rate or USUAL_ALERT_RATE
     calibration, perplexity = _pooled(unseen, alert_rate)
-    if unseen[0][0].views > 1:
-        calibration.strangers = _pooled([(d, _as_strangers(points, d)) for d, points in unseen], alert_rate)[0]
+    disguised = [(detector, detector.recipe.as_strangers(points)) for detector, points in unseen]
+    if strangers := [(detector, points) for detector, points in disguised if points is not None]:
+        calibration.strangers = _pooled(strangers, alert_rate)[0]
     if calibration.score_threshold() is None:
         logger.info(
             "%d trajectories are too few for an alert rate of %g: they get scores, but no flags",
-            len(perplexity),
+            len(calibration.scores),
             alert_rate,
         )
     return calibration, round(float(np.median(perplexity)), 3)
@@ -82,7 +80,7 @@ def calibrate_on(
 
 def use_paper_thresholds(detector: Detector, points: Trajectories, earlier: Mapping[str, float]) -> None:
     """Users that these trajectories give no threshold keep their `earlier` one."""
-    *_, perplexity, user_id = map(np.concatenate, zip(*_measure(detector, points), strict=True))
+    _, perplexity, user_id = _measure([(detector, points)])
     detector.calibration.threshold, by_user = fit_thresholds(perplexity, user_id)
     if "user" in detector.tokenizer.scheme.context:
         detector.calibration.user_thresholds = {**earlier, **by_user}

@@ -27,12 +27,14 @@ from hf_lmtad.corpus import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import explaining_full_disk
 from hf_lmtad.model.network import SIZES, new_model, operations_per_step
+from hf_lmtad.model.passes import POINTS
 from hf_lmtad.processes import keeping_global_state, processes
 from hf_lmtad.tokenization.steps import Steps
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import Batches, collate
+from hf_lmtad.training.callbacks import Deadline, Progress, Restraint
+from hf_lmtad.training.loss import Learner, start_from_marginals
 from hf_lmtad.training.settings import Settings
-from hf_lmtad.training.trainer import Deadline, Learner, Progress, Restraint
 
 EPOCHS = 8
 MOST_STEPS_SEEN = 5_000_000  # a few minutes on a laptop
@@ -61,7 +63,7 @@ def fit_model(
 ) -> tuple[GPT2LMHeadModel, dict[str, Any]]:
     """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
-    vocabulary, steps = tokenizer.vocabulary, tokenizer.steps(training)
+    vocabulary, recipe, steps = tokenizer.vocabulary, tokenizer.recipe, tokenizer.steps(training)
     size, is_paper = SIZES[settings.size], tokenizer.scheme.recipe == "paper"
     most_seen = MOST_STEPS_SEEN * (2 if is_paper else 1)  # the paper's steps hold one token each, ours several
     if start:
@@ -70,12 +72,14 @@ def fit_model(
         # Dropout pays only where the data is small enough to be seen over and over.
         dropout = 0.1 if is_paper and EPOCHS * len(steps.point) < most_seen else 0.0
         model = new_model(size, len(vocabulary.tokens), _window(steps, tokenizer.scheme.recipe), dropout)
-    learner = Learner(model, vocabulary)
+    learner = Learner(model, recipe)
 
     batch_steps = int(np.clip(len(steps.point) // 128, 256, 2048))
-    shape = (vocabulary, model.config.n_positions, batch_steps, processes().num_processes)
-    batches, checks = Batches(steps, *shape, settings.seed), Batches(tokenizer.steps(validation), *shape, None)
-    operations = 3 * batch_steps * operations_per_step(model.config, vocabulary.heads())
+    shape = (model.config.n_positions, batch_steps, processes().num_processes)
+    batches, checks = Batches(recipe, training, *shape, settings.seed), Batches(recipe, validation, *shape, None)
+    if not start and recipe.ordered_heads():
+        start_from_marginals(model, recipe.ordered_heads(), batches.first_lessons())
+    operations = 3 * batch_steps * operations_per_step(model.config, recipe.heads()[POINTS])
     suggested = _suggested_updates(settings, batches.per_epoch, batch_steps, most_seen)
     batches.count = _within_time(settings, settings.steps or suggested, operations)
 

@@ -21,8 +21,9 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged_folder
 from hf_lmtad.keywords import TrainKeywords, shows_keywords
 from hf_lmtad.processes import processes
+from hf_lmtad.scoring.calibration import Kinds, statistics_for
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.calibrating import calibrate_on, use_paper_thresholds
 from hf_lmtad.training.fitting import Start, fit_model
 from hf_lmtad.training.settings import Settings, split_options
@@ -95,7 +96,7 @@ def workspace(out: str | os.PathLike[str]) -> Iterator[Path]:
 
 
 def fit_folds(
-    corpus: Dataset, settings: Settings, folder: Path, earlier: Detector | None, cross_fit: bool
+    corpus: Dataset, settings: Settings, folder: Path, earlier: Detector | None, cross_fit: bool, kinds: Kinds = None
 ) -> Sequence[Fold]:
     """A detector for each split, all with the one calibration that their unseen trajectories give."""
     splits = split_corpus(corpus, settings.seed, cross_fit)
@@ -110,6 +111,7 @@ def fit_folds(
         else:
             choices = (settings.recipe, settings.predict, settings.context, settings.scales)
             tokenizer = TrajectoryTokenizer.fit(training, cut_of(corpus), *choices)
+        statistics_for(tokenizer.recipe.statistics, kinds)  # a mistyped kind must not cost a whole run
         logger.info(
             "Training%s on %s trajectories, to predict %s",
             f" model {len(folds) + 1} of {len(splits)}" if len(splits) > 1 else "",

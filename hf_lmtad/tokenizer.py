@@ -13,13 +13,12 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFas
 
 from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.errors import InputError
+from hf_lmtad.recipes import Recipe, recipe_for
 from hf_lmtad.tokenization.fields import field_named, is_built_in
-from hf_lmtad.tokenization.habits import count_habits
 from hf_lmtad.tokenization.personal import require_no_user_text
-from hf_lmtad.tokenization.scheme import Scheme, fit_scheme, is_stated
-from hf_lmtad.tokenization.steps import Steps, to_steps
-from hf_lmtad.tokenization.traffic import Traffic, count_traffic
-from hf_lmtad.tokenization.vocabulary import SPECIAL, Vocabulary, grow_tokens
+from hf_lmtad.tokenization.scheme import Scheme, check_scales, is_stated, sample_of
+from hf_lmtad.tokenization.steps import Steps
+from hf_lmtad.tokenization.vocabulary import OURS, SPECIAL, Vocabulary, grow_tokens
 
 COUNTS_FILE = "counts.safetensors"
 
@@ -43,21 +42,25 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         scales: Mapping[str, float] | None = None,
     ) -> TrajectoryTokenizer:
         """Fit scales and a vocabulary. The columns kept as `features` are context unless they are predicted."""
-        if taken := [name for name in cut.features if is_built_in(name) or ":" in name]:
+        if taken := [name for name in cut.features if is_built_in(name) or ":" in name or name.startswith(OURS)]:
             raise InputError(f"a feature cannot be named {taken[0]!r}; rename the column")
-        scheme = fit_scheme(points, cut.kind, recipe, predict, [*context, *cut.features], scales or {})
+        check_scales(scales := scales or {})
+        asked = Scheme(cut.kind, recipe, points.geographic, tuple(predict), (*context, *cut.features))
+        scheme = recipe_for(asked).fit_scheme(sample_of(points), asked, scales)
         _require_fields(points, scheme, asked=[*predict, *context])
         return cls._build(points, scheme, cut, None)
 
     def grown(self, points: Trajectories) -> TrajectoryTokenizer:
         """With the users, places and cells of these trajectories added. Old ids keep their meaning."""
-        return self._build(points, self.scheme, self.cut, self)
+        return self._build(points, self.recipe.grow_scheme(sample_of(points), self.scheme), self.cut, self)
 
     @classmethod
     def _build(
         cls, points: Trajectories, scheme: Scheme, cut: Cut, earlier: TrajectoryTokenizer | None
     ) -> TrajectoryTokenizer:
-        tokens = grow_tokens(earlier.vocabulary.tokens if earlier else [], scheme, points)
+        recipe = recipe_for(scheme)
+        known = earlier.vocabulary.tokens if earlier else []
+        tokens = grow_tokens(known, scheme, points, recipe.more_tokens(points, scheme))
         backend = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, unk_token="[UNK]"))
         backend.pre_tokenizer = pre_tokenizers.Split("\t", "removed")
         tokenizer = cls(
@@ -66,10 +69,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
             split_special_tokens=True,  # or a place named "[PAD]" would become padding
             lmtad={"scheme": asdict(scheme), "cut": cut.to_dict()},
         )
-        steps, counted = tokenizer.steps(points), earlier.counts if earlier else {}
-        tokenizer.counts = count_traffic(points, steps, scheme, counted)
-        if (scheme.kind, scheme.recipe) == ("routine", "default"):
-            tokenizer.counts |= count_habits(points, steps, tokenizer.vocabulary, counted)
+        tokenizer.counts = recipe(tokenizer.vocabulary, cut, earlier.counts if earlier else {}).count(points)
         return tokenizer
 
     @cached_property
@@ -87,18 +87,18 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
 
     @cached_property
     def counts(self) -> dict[str, np.ndarray]:
-        """The arrays behind the traffic map and the habits."""
+        """The recipe's plain counts, such as of traffic and habits."""
         # Taken out, or the path would be saved with the settings.
         if not (path := self.init_kwargs.pop("counts_file", None)):
             raise InputError(f"this checkpoint is damaged: it has no {COUNTS_FILE}")
         return load_file(path)
 
     @cached_property
-    def traffic(self) -> Traffic:
-        return Traffic(self.scheme, self.counts)
+    def recipe(self) -> Recipe:
+        return recipe_for(self.scheme)(self.vocabulary, self.cut, self.counts)
 
     def steps(self, points: Trajectories, finished: bool = True) -> Steps:
-        return to_steps(points, self.vocabulary, finished)
+        return self.recipe.steps(points, finished)
 
     def push_to_hub(self, *args: Any, **kwargs: Any) -> Any:
         require_no_user_text(self.vocabulary)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.scoring.rules import Finding, Observed
+from hf_lmtad.recipes.base import Finding, Observed
 from hf_lmtad.tokenization.geometry import MISSING
 from hf_lmtad.tokenization.steps import NO_POINT
 from hf_lmtad.tokenization.vocabulary import EOT, Vocabulary
@@ -60,11 +60,11 @@ def _seen_words(seen: Observed, step: np.ndarray, head: np.ndarray, vocabulary: 
     return words
 
 
-def most_surprising(
-    seen: Observed, steps: slice, evidence: np.ndarray, head: int, kind: str, vocabulary: Vocabulary
-) -> Finding:
-    step = int(np.nan_to_num(evidence, nan=-np.inf).argmax())
-    return Finding(step, step + 1, kind, contrast(seen, steps.start + step, head, vocabulary))
+def at_step(seen: Observed, step: int, kind: str, text: str) -> Finding:
+    """A step about no point is pinned to the nearest one."""
+    first, end = seen.points.offsets[seen.steps.owner[step] :][:2].tolist()
+    point = int(max(seen.steps.point[step], seen.steps.before[step], first)) if end > first else NO_POINT
+    return Finding(point, point, kind, text)
 
 
 def step_table(seen: Observed, vocabulary: Vocabulary) -> pd.DataFrame:

@@ -7,7 +7,8 @@ import torch
 
 from hf_lmtad.corpus import from_records, load_corpus, to_trajectories
 from hf_lmtad.model.network import padded
-from hf_lmtad.tokenization.tokenizer import TrajectoryTokenizer
+from hf_lmtad.model.passes import POINTS
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 
 def model_inputs(tokenizer: TrajectoryTokenizer, data: Any) -> dict[str, Any]:
@@ -27,5 +28,5 @@ def model_inputs(tokenizer: TrajectoryTokenizer, data: Any) -> dict[str, Any]:
     return {
         "inputs": inputs,
         "targets": targets,
-        "heads": [torch.from_numpy(ids) for ids in tokenizer.vocabulary.heads()],
+        "heads": [torch.from_numpy(ids) for ids in tokenizer.recipe.heads()[POINTS]],
     }

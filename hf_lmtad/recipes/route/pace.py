@@ -1,0 +1,112 @@
+"""Behaviour in time: stops, slow and fast running, and silences, each judged by its place."""
+
+import numpy as np
+
+from hf_lmtad.recipes import folds
+from hf_lmtad.recipes.base import Statistic
+from hf_lmtad.recipes.route.behaviour import MANY_STRIDES, ONE_STRIDE, Behaviour, Walk
+from hf_lmtad.recipes.route.strides import LONG, MIDDLE, SHORT
+from hf_lmtad.tokenization.geometry import displacements_m, offset_m
+from hf_lmtad.words import duration
+
+# So that only a difference which matters counts, a value is first brought this many times nearer to the usual.
+_WAIT_MARGIN, _PACE_MARGIN = 3, 1.5
+_MOST_PACE_NATS = 4  # from one stride, or a stop would pass for slow running
+_USUAL_NATS = 1  # the mean of a tail's nats, where the model is right
+
+
+def _wait_nats(walk: Walk, head: str) -> np.ndarray:
+    """How rare even a third of this wait would be here, plus the log of the time lost as a share of a usual trip."""
+    wait_s, forecast = walk.values[head], walk.forecasts[head]
+    lost_s = np.maximum(wait_s - forecast.quantile(0.5), 1e-3)
+    return forecast.nats_at_least(wait_s / _WAIT_MARGIN) + np.log(lost_s / (walk.scales.duration_s or np.nan))
+
+
+def _usual_s(walk: Walk, head: str, strides: slice) -> np.ndarray:
+    return walk.forecasts[head].of(strides).quantile(0.5)
+
+
+class LongStop(Behaviour):
+    statistic = Statistic("long_stop", ONE_STRIDE)
+    lengths = (SHORT, MIDDLE)  # a ship that swings at anchor leaves the smaller circle
+    fold = folds.HIGHEST
+
+    def evidence(self, walk: Walk) -> np.ndarray:
+        return _wait_nats(walk, "took")
+
+    def words(self, walk: Walk, strides: slice) -> str:
+        stride, usual_s = walk.rows[strides.start], _usual_s(walk, "took", strides)[0]
+        at = np.arange(stride["start"], stride["end"])
+        gap_s = walk.points.time_s[at + 1] - walk.points.time_s[at]
+        speed_m_s = np.hypot(*displacements_m(walk.points, at, at + 1)) / gap_s
+        moving_s = gap_s[speed_m_s > walk.radius_m / usual_s / 10].sum()
+        wait = ("at least " if stride["is_open"] else "") + duration(stride["took_s"])
+        what = (
+            f"stopped {wait}"
+            if moving_s < stride["took_s"] / 2
+            else f"spent {wait} within {walk.say.distance(walk.radius_m)}"
+        )
+        return f"{what} where {walk.say.others} usually pass in {duration(usual_s)}"
+
+
+class _Running(Behaviour):
+    def _speeds(self, walk: Walk, strides: slice) -> str:
+        rows, usual_s = walk.rows[strides], _usual_s(walk, "took", strides)
+        length_m, took_s = walk.length_m[strides], rows["end_time_s"][-1] - rows["time_s"][0]
+        usual_m_s = length_m.sum() / (usual_s * length_m / walk.radius_m).sum()
+        return (
+            f"{walk.say.distance(length_m.sum())} in {duration(took_s)}, at {walk.say.speed(length_m.sum() / took_s)}"
+            f" where {walk.say.others} usually do {walk.say.speed(usual_m_s)}"
+        )
+
+    def _took_s(self, walk: Walk) -> np.ndarray:
+        return np.where(walk.rows["is_open"], np.nan, walk.values["took"])
+
+
+class Slow(_Running):
+    statistic = Statistic("slow", MANY_STRIDES)
+    lengths = (MIDDLE,)
+
+    def evidence(self, walk: Walk) -> np.ndarray:
+        nats = walk.forecasts["took"].nats_at_least(self._took_s(walk) / _PACE_MARGIN)
+        return np.minimum(nats, _MOST_PACE_NATS) - _USUAL_NATS
+
+    def words(self, walk: Walk, strides: slice) -> str:
+        return f"slow: {self._speeds(walk, strides)}"
+
+
+class Fast(_Running):
+    statistic = Statistic("too_fast", MANY_STRIDES)
+    lengths = (LONG,)  # over which the error of a fix or of a clock hardly shows
+
+    def evidence(self, walk: Walk) -> np.ndarray:
+        nats = walk.forecasts["took"].nats_at_most(self._took_s(walk) * _PACE_MARGIN)
+        return np.minimum(nats, _MOST_PACE_NATS) - _USUAL_NATS
+
+    def words(self, walk: Walk, strides: slice) -> str:
+        return f"fast: {self._speeds(walk, strides)}"
+
+
+class Silence(Behaviour):
+    statistic = Statistic("silence", ONE_STRIDE)
+    lengths = (SHORT,)
+    fold = folds.HIGHEST
+
+    def evidence(self, walk: Walk) -> np.ndarray:
+        return _wait_nats(walk, "silence")
+
+    def points(self, walk: Walk, strides: slice) -> tuple[int, int]:
+        """The fixes on either side; the trip's last one, if it was cut there."""
+        first, last = super().points(walk, strides)
+        gaps = np.flatnonzero(np.diff(walk.points.time_s[first : last + 1]) == walk.rows["silence_s"][strides.start])
+        return (first + int(gaps[-1]), first + int(gaps[-1]) + 1) if len(gaps) else (last, last)
+
+    def words(self, walk: Walk, strides: slice) -> str:
+        (first, last), points = self.points(walk, strides), walk.points
+        trip = points.owner[first]
+        then = (points.x[last], points.y[last]) if last > first else (points.next_x[trip], points.next_y[trip])
+        away_m = np.hypot(*offset_m(points.x[first], points.y[first], *then, points.geographic))
+        return (
+            f"silent for {duration(walk.rows['silence_s'][strides.start])} and next heard {walk.say.distance(away_m)}"
+            f" away, where fixes usually come every {duration(_usual_s(walk, 'silence', strides)[0])}"
+        )

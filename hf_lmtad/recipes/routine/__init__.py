@@ -1,0 +1,152 @@
+"""The ways in which a day can be odd. docs/routines.md gives the reasoning."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from hf_lmtad.corpus import Cut, Trajectories
+from hf_lmtad.model.passes import POINTS, Pass
+from hf_lmtad.recipes import folds
+from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
+from hf_lmtad.recipes.explanations import at_step, contrast
+from hf_lmtad.recipes.hiding import with_fields_hidden
+from hf_lmtad.recipes.limits import Tally
+from hf_lmtad.recipes.routine.habits import Habits, count_habits
+from hf_lmtad.recipes.scales import Scale, Weighted
+from hf_lmtad.tokenization.fields import WEEKDAYS, weekday_numbers
+from hf_lmtad.tokenization.scheme import Scheme, fit_days, offered_fields, with_fields
+from hf_lmtad.tokenization.steps import Steps, side_by_side
+from hf_lmtad.tokenization.vocabulary import EOT, Vocabulary
+
+WHERE = ("venue_id", "cell", "h3")
+_USUAL_CHOICE_NATS = 1.0  # picking among a few favourites
+_MOST_FIELDS = 4  # more than this only say the same thing again
+_NOT_COMPARED_NATS = -10.0  # at each step, so that `unlike_user` never counts in a model of one user
+
+
+class Routines(Recipe):
+    has_episodes = True
+    statistics = (
+        Statistic("unexpected", Weighted()),
+        Statistic("unusual_venue", Weighted(offset=-2, reach=2)),
+        Statistic("unlike_user", Scale(offset=-1)),
+        Statistic("missed_habit", Scale(unit=0.5, offset=-7)),
+    )
+
+    def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
+        super().__init__(vocabulary, cut, counts)
+        predict = self.scheme.predict
+        self._where = next((predict.index(name) for name in WHERE if name in predict[1:]), None)
+        self._visit = predict.index("visit") if "visit" in predict and predict[0] == "place" else None
+        # A visit token repeats the place, and the venue largely implies the rest.
+        self._what = [head for head, name in enumerate(predict) if head and name not in WHERE and head != self._visit]
+        self._users, self._user_at = vocabulary.columns["user"], list(vocabulary.columns).index("user")
+        self._compares = len(self._users.ids) > 1  # each user with everyone
+
+    @classmethod
+    def fit_scheme(cls, points: Trajectories, scheme: Scheme, scales: Mapping[str, float]) -> Scheme:
+        return with_fields(fit_days(points, scheme, scales), offered_fields(points), ["user", "weekday"])
+
+    def count(self, points: Trajectories) -> dict[str, np.ndarray]:
+        return super().count(points) | count_habits(points, self.steps(points), self.vocabulary, self.counts)
+
+    @cached_property
+    def _habits(self) -> Habits:
+        return Habits(self.counts["habits"], self.vocabulary)
+
+    def steps(self, points: Trajectories, finished: bool = True) -> Steps:
+        return side_by_side(points, self.vocabulary, has_start=True, has_end=finished)
+
+    def heads(self) -> dict[str, list[np.ndarray]]:
+        first, *others = self.vocabulary.predicted_ids()
+        return {POINTS: [np.append(first, EOT), *others]}
+
+    def lessons(self, points: Trajectories, rng: np.random.Generator | None) -> list[Lesson]:
+        return [with_fields_hidden(self.steps(points), self.vocabulary, rng)] if rng else super().lessons(points, rng)
+
+    def as_strangers(self, points: Trajectories) -> Trajectories | None:
+        """The days without the user, and without the venues and positions that would tell the model who it is."""
+        if not self._compares:
+            return None
+        points = replace(points, user_id=np.empty(len(points), object))
+        if self.scheme.predict[0] in WHERE:
+            return points
+        labels = {name: values for name, values in points.labels.items() if name not in WHERE}
+        return replace(points, x=np.full_like(points.x, np.nan), y=np.full_like(points.y, np.nan), labels=labels)
+
+    def measure(self, run: Pass, explain: bool = False) -> Measured:
+        seen, as_anyone = self._observe(run, explain)
+        evidence = self._evidence(seen, as_anyone)
+        how = {"unexpected": folds.TWO_PEAKS, "unusual_venue": folds.BURST, "unlike_user": folds.SUM}
+        statistics = {name: folded(run, name, how[name], evidence[name], seen.steps.offsets) for name in how}
+        if run.finished:
+            statistics["missed_habit"] = folds.Folded(self._missed_nats(seen), np.full(len(seen.points), np.nan))
+        tally = Tally(run, seen, self)
+        evidence["as_anyone"] = as_anyone
+        return Measured(seen, statistics, tally.perplexity, *tally.of_days(), tally.has_new_user(), None, evidence)
+
+    def _observe(self, run: Pass, explain: bool) -> tuple[Observed, np.ndarray]:
+        """Also the surprisals with the user hidden."""
+        steps = run.unread(self.steps(run.points, run.finished))
+        inputs, targets, offsets, count = steps.inputs, steps.targets, steps.offsets, len(steps.point)
+        if self._compares:
+            inputs, targets = np.concatenate([inputs, inputs]), np.concatenate([targets, targets])
+            inputs[count:, self._user_at] = self._users.unknown
+            offsets = np.append(offsets, offsets[1:] + count)
+        both = run.repeated_surprisals(inputs, targets, offsets, explain)
+        return Observed(run.points, steps, both.take(slice(count))), both.surprisal[len(inputs) - count :]
+
+    def _evidence(self, seen: Observed, as_anyone: np.ndarray) -> dict[str, np.ndarray]:
+        surprisal = seen.predictions.surprisal
+        nats = np.where(surprisal == surprisal, surprisal, 0)
+        place = nats[:, 0]
+        visit = place if self._visit is None else np.where(nats[:, self._visit] > 0, nats[:, self._visit], place)
+        venue = np.zeros(len(nats)) if self._where is None else nats[:, self._where] - place
+        ratio = np.nansum(surprisal - as_anyone, 1) * min(1, _MOST_FIELDS / nats.shape[1])
+        # A stranger has no known favourites, so every venue of theirs would surprise.
+        is_stranger = self._compares & (seen.steps.inputs[:, self._user_at] == self._users.unknown)
+        return {
+            "unexpected": np.max([visit, *(nats[:, head] for head in self._what)], axis=0),
+            "unusual_venue": np.where((seen.steps.point >= 0) & ~is_stranger, venue - _USUAL_CHOICE_NATS, 0),
+            "unlike_user": ratio if self._compares else np.full(len(nats), _NOT_COMPARED_NATS),
+        }
+
+    def _missed_nats(self, seen: Observed) -> np.ndarray:
+        day, habit = self._habits.broken(seen.points, seen.steps)
+        nats = np.zeros(len(seen.points))
+        np.maximum.at(nats, day, self._habits.nats[habit])
+        return nats
+
+    def findings(self, measured: Measured, i: int, statistic: str) -> list[Finding]:
+        seen = measured.seen
+        own = slice(*seen.steps.offsets[i : i + 2].tolist())
+        if statistic == "missed_habit":
+            return self._missed(seen, i, own)
+        step = own.start + int(measured.evidence[statistic][own].argmax())
+        surprisal, lead = np.nan_to_num(seen.predictions.surprisal[step]), ""
+        if statistic == "unusual_venue":
+            head = self._where if self._where and surprisal[self._where] else 0
+        elif statistic == "unlike_user":
+            lead = "more like someone else's day: "
+            head = folds.highest_step(surprisal - measured.evidence["as_anyone"][step])
+        else:  # the plainest field that explains most of it
+            plainest_first = (0, self._visit or 0, *self._what, int(surprisal.argmax()))
+            head = next(head for head in plainest_first if surprisal[head] >= 0.6 * measured.evidence[statistic][step])
+        return [at_step(seen, step, statistic, lead + contrast(seen, step, head, self.vocabulary))]
+
+    def _missed(self, seen: Observed, i: int, own: slice) -> list[Finding]:
+        habits = self._habits
+        day, broken = habits.broken(seen.points.take(np.array([i])), seen.steps.of(i))
+        if not len(day):
+            return []
+        habit = broken[habits.nats[broken].argmax()]
+        _, place = self.vocabulary.describe(habits.place[habit])
+        weekday = WEEKDAYS[weekday_numbers(seen.points)[i]] or "day"
+        text = f"no visit to {place}, unlike {habits.visited[habit]} of their {habits.days[habit]} known {weekday}s"
+        expecting = np.flatnonzero(seen.predictions.expected[own, 0] == habits.place[habit])
+        step = own.start + int(
+            expecting[0] if len(expecting) else folds.highest_step(seen.predictions.surprisal[own, 0])
+        )
+        return [at_step(seen, step, "missed_habit", f"{text} ({contrast(seen, step, 0, self.vocabulary)})")]

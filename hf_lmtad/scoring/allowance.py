@@ -1,0 +1,55 @@
+"""Long trips have more chances to look odd, and so do slow loggers. An allowance gives each its fair share of flags."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+_QUANTILE = 0.95  # as near to usual alert rates as a few hundred held-out trips can tell
+_KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
+_STIFFNESS = 0.5  # how much a step between neighbouring knots costs, so that a few trips make little of it
+_ROUNDS, _SOFTNESS = 30, 0.1
+
+
+@dataclass(frozen=True)
+class Allowance:
+    """What is taken off a score: for each size, a broken line through `nats` at `knots`, level beyond them."""
+
+    knots: dict[str, list[float]]
+    nats: dict[str, list[float]]
+
+    def of(self, sizes: dict[str, np.ndarray]) -> np.ndarray | float:
+        lines = (np.interp(sizes[name], knots, self.nats[name]) for name, knots in self.knots.items())
+        return sum(map(np.nan_to_num, lines))
+
+
+NO_ALLOWANCE = Allowance({}, {})
+
+
+def fit_allowance(scores: np.ndarray, sizes: dict[str, np.ndarray], is_original: np.ndarray) -> Allowance:
+    """A quantile regression of held-out scores on their sizes. It comes to zero for the middle original trip."""
+    knots = {name: _knots(values) for name, values in sizes.items() if np.isfinite(values).any()}
+    knots = {name: own for name, own in knots.items() if len(own) > 1}
+    if not knots:
+        return NO_ALLOWANCE
+    # One ramp from each knot to the next, so that each weight is a step that can be held back.
+    ramps = [((sizes[name][:, None] - own[:-1]) / np.diff(own)).clip(0, 1) for name, own in knots.items()]
+    design = np.nan_to_num(np.hstack([np.ones((len(scores), 1)), *ramps]), nan=0.5)
+    penalty = np.diag([0] + [_STIFFNESS] * (design.shape[1] - 1))
+    weights = np.zeros(design.shape[1])
+    weights[0] = np.quantile(scores, _QUANTILE)
+    for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
+        pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
+        normal = design.T @ (design * pull[:, None]) + 2 * penalty
+        weights = np.linalg.solve(normal, design.T @ (pull * scores + 2 * _QUANTILE - 1))
+    nats = {}
+    for (name, own), steps in zip(
+        knots.items(), np.split(weights[1:], np.cumsum([r.shape[1] for r in ramps])), strict=False
+    ):
+        line = np.append(0, steps.cumsum())
+        nats[name] = (line - np.interp(np.nanmedian(sizes[name][is_original]), own, line)).round(4).tolist()
+    return Allowance({name: own.tolist() for name, own in knots.items()}, nats)
+
+
+def _knots(values: np.ndarray) -> np.ndarray:
+    """Sizes are logs, and those within a tenth of each other are alike."""
+    return np.unique(np.nanquantile(values, _KNOTS).round(1))

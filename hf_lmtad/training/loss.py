@@ -1,0 +1,74 @@
+"""The model with its loss, which is all that Trainer sees."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+from transformers import GPT2LMHeadModel
+
+from hf_lmtad.model.network import columns_of, hidden_states
+from hf_lmtad.model.passes import POINTS
+from hf_lmtad.recipes.base import Lesson, Recipe
+from hf_lmtad.tokenization.vocabulary import PAD
+
+_NOT_PREDICTED = -100
+_TRIMMED_NATS = 4.5  # a window whose two oddest moves both lie this far above the median is not learnt from
+_PRIOR_DECAY = 1.5  # nats for each bin beyond those that the data fills
+_PRIOR_GAIN = 4.0
+
+
+def _constant(values: np.ndarray) -> torch.nn.Buffer:
+    return torch.nn.Buffer(torch.from_numpy(values), persistent=False)
+
+
+class Learner(torch.nn.Module):
+    """It adds no parameters."""
+
+    def __init__(self, model: GPT2LMHeadModel, recipe: Recipe) -> None:
+        super().__init__()
+        self.transformer = model.transformer  # without the output layer, which only repeats the embeddings
+        heads, trimming_nats = recipe.heads(), recipe.trimming_nats()
+        self._sizes = {reading: [len(ids) for ids in own] for reading, own in heads.items()}
+        for reading, own in heads.items():
+            setattr(self, f"predicted_in_{reading}", _constant(np.concatenate(own)))
+        columns = columns_of([ids for own in heads.values() for ids in own], model.config.vocab_size)
+        columns[PAD] = _NOT_PREDICTED
+        self.columns = _constant(columns)
+        self.trimming_nats = None if trimming_nats is None else _constant(trimming_nats)
+
+    def forward(
+        self, inputs: torch.Tensor, labels: torch.Tensor, weight: torch.Tensor, reading: str = POINTS
+    ) -> dict[str, torch.Tensor]:
+        """Nats for each step, summed over the heads. A negative label stands for that token or any later one."""
+        hidden, wanted = hidden_states(self, inputs).flatten(0, 1), labels.flatten(0, 1)
+        columns = self.columns[wanted.abs()]
+        outputs = self.transformer.wte.weight.index_select(0, getattr(self, f"predicted_in_{reading}"))
+        losses = []
+        for head, output in enumerate(outputs.split(self._sizes[reading])):
+            logs = functional.linear(hidden, output).float().log_softmax(1)
+            losses.append(functional.nll_loss(logs, columns[:, head], reduction="none"))
+            if reading != POINTS and len(open_ended := (wanted[:, head] < 0).nonzero()[:, 0]):
+                is_earlier = torch.arange(len(output), device=logs.device) < columns[open_ended, head, None]
+                at_least = logs[open_ended].masked_fill(is_earlier, -torch.inf).logsumexp(1)
+                losses[-1] = losses[-1].index_put((open_ended,), -at_least)
+        nats = torch.stack(losses).sum(0).view(labels.shape[:2])
+        windows = nats.sum(1)
+        if reading == POINTS and self.trimming_nats is not None and self.training and nats.shape[1] > 1:
+            # Users have no clean data, and a model that learns their anomalies is no longer surprised by them.
+            # It must still learn the single odd move of a lost fix, so the second oddest decides.
+            peaks = (nats.detach() + self.trimming_nats[labels[..., 0]]).topk(2).values[:, 1]
+            windows = windows * (peaks < peaks.median() + _TRIMMED_NATS)
+        return {"loss": windows.sum() * weight.float()}
+
+
+def start_from_marginals(model: GPT2LMHeadModel, heads: list[np.ndarray], lessons: list[Lesson]) -> None:
+    """Let a new model's ordered heads begin at how often each bin occurs, so that bins beyond the data get ever rarer.
+
+    GPT-2's output has no bias. Its last hidden dimension is made a constant here, which serves as one.
+    """
+    counts = sum(np.bincount(np.abs(own.targets).ravel(), minlength=model.config.vocab_size) for own in lessons)
+    gpt = model.transformer
+    gpt.ln_f.weight.data[-1], gpt.ln_f.bias.data[-1] = 0, _PRIOR_GAIN
+    for ids in heads:
+        bins = np.arange(len(ids))
+        smoothed = np.exp(-_PRIOR_DECAY * np.abs(bins - bins[:, None])) @ (counts[ids] + 1e-9)  # type: ignore[index]
+        gpt.wte.weight.data[ids, -1] = torch.from_numpy(np.log(smoothed / smoothed.max()) / _PRIOR_GAIN).float()
