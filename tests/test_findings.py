@@ -153,6 +153,7 @@ def test_findings_of_a_file_lie_at_their_own_points_and_keep_their_ids(detect_ro
         own = early[early["trajectory_id"] == finding.trajectory_id]
         own = own[own["time"].between(finding.start_time, finding.end_time)]
         assert np.hypot(own["lat"] - finding.lat, own["lon"] - finding.lon).min() < 1e-9
+    assert not findings["text"].str.contains("near ").any()  # the time and place have their own columns
     shared = [set(table["finding_id"][table["trajectory_id"].isin(trips[100:200])]) for table in (findings, others)]
     assert shared[0] == shared[1] != set()
     assert detect_routes.findings(early.groupby("trajectory_id").head(1)).empty
@@ -209,3 +210,10 @@ def test_a_scans_printout_leads_with_behaviour_and_counts_the_rest(tmp_path, cap
     printed = capsys.readouterr().out
     assert printed.index("  -barge#1") < printed.index("40 (impossible 40)") < printed.index("1 dismissed, and 2 muted")
     assert printed.count("tug") == 3 and "ferry" not in printed
+
+
+def test_a_run_of_bad_fixes_is_one_finding():
+    fixes = [span("jump", start, start + 1, category="position", north_m=start) for start in (8, 20, 5, 9)]
+    run, lone = findings_table([result(*fixes)]).itertuples()
+    assert (run.start_time, run.end_time, run.lat) == (fixes[2]["start_time"], fixes[3]["end_time"], fixes[0]["lat"])
+    assert lone.start_time == fixes[1]["start_time"]

@@ -6,6 +6,7 @@ import pandas as pd
 
 from hf_lmtad.output.spreadsheet import without_apostrophes
 from hf_lmtad.review import SET_ASIDE
+from hf_lmtad.words import place
 
 _MOST_OF_A_KIND = 3  # or one common kind would fill the list
 _FEWEST_SHOWN = 3
@@ -15,8 +16,8 @@ def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
     """`folder` is the output of the scan that gave `scores`."""
     findings = pd.read_csv(folder / "findings.csv", dtype="str", keep_default_na=False)
     findings = findings.apply(without_apostrophes).astype({"score": float})
-    if scores["is_anomaly"].isna().all():
-        print("Nothing is flagged, as there is too little data for this alert rate. The most unusual are listed.")
+    if (scores["is_anomaly"].isna() & scores["score"].notna()).any():  # impossible fixes are flagged even then
+        print("There is too little data to flag behaviour at this alert rate. The most unusual is listed.")
     else:
         print(f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories.")
     to_review = findings[~findings["verdict"].isin(SET_ASIDE)]
@@ -49,8 +50,11 @@ def _print_rows(findings: pd.DataFrame) -> None:
     who = findings["trajectory_id"].mask(findings["kind"] == "episode", findings["user_id"])
     who = (who + " " + findings["name"]).str.strip()
     for name, row in zip(who, findings.itertuples(), strict=True):
-        when = row.start_time[:16].replace("T", " ")
-        _print(f"{row.score:6.1f}  {name:{who.str.len().max()}}  {when}{'  ' * bool(when)}{row.text}")
+        when, where = (
+            row.start_time[:16].replace("T", " "),
+            row.lat and f"({place(float(row.lon), float(row.lat), True)})",
+        )
+        _print("  ".join(filter(None, [f"{row.score:6.1f}", f"{name:{who.str.len().max()}}", when, row.text, where])))
 
 
 def _print(line: str) -> None:

@@ -1,45 +1,84 @@
 """Spans -> findings. Spans that describe one stretch become one finding, and so do the trajectories of an episode."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.recipes.base import BEHAVIOUR, POSITION
 from hf_lmtad.scoring.episodes import summarise_episodes
 
 Finding = dict[str, Any]
+Span = Mapping[str, Any]
 
 EPISODE = "episode"
+_GOOD_FIXES_IN_RUN = 2
+_WHEN_AND_WHERE = re.compile(r" \((\d\d:\d\d on [^()]*, )?near [^()]*\)$")  # a finding has columns for these
 _PLACE = ("lat", "lon", "x", "y")
 
 
 def stretches_of(result: Mapping[str, Any], row: int) -> list[Finding]:
-    """The findings of one result, the strongest first. The strongest span of each gives its kind, time and place."""
-    groups: list[list[Mapping[str, Any]]] = []
-    for span in result["spans"]:
-        if group := next((group for group in groups if _same_stretch(group[0], span)), None):
+    """The findings of one result.
+
+    A bad fix inside an odd stop stays a finding of its own, so that dismissing it does not dismiss the stop.
+    """
+    behaviour, faults = (
+        [span for span in result["spans"] if (span["category"] == POSITION) == own] for own in (False, True)
+    )
+    findings = [_finding(result, row, spans) for spans in _overlapping(behaviour)]
+    return findings + [_finding(result, row, run, _extent(run)) for run in _runs(faults)]
+
+
+def _overlapping(spans: list[Span]) -> list[list[Span]]:
+    """A span joins a stronger one with which it shares half of the shorter."""
+
+    def overlap(one: Span, other: Span) -> bool:
+        shared = min(one["end"], other["end"]) - max(one["start"], other["start"])
+        return shared >= min(one["end"] - one["start"], other["end"] - other["start"]) / 2
+
+    groups: list[list[Span]] = []
+    for span in spans:
+        if group := next((group for group in groups if overlap(group[0], span)), None):
             group.append(span)
         else:
             groups.append([span])
-    return [_finding(result, row, spans) for spans in groups]
+    return groups
 
 
-def _same_stretch(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
-    """A bad fix inside an odd stop stays a finding of its own, so that dismissing it does not dismiss the stop."""
-    shared = min(one["end"], other["end"]) - max(one["start"], other["start"])
-    shorter = min(one["end"] - one["start"], other["end"] - other["start"])
-    return one["category"] == other["category"] and shared >= shorter / 2
+def _runs(faults: list[Span]) -> list[list[Span]]:
+    """Bad fixes that follow each other closely are one fault. Within a run, the strongest stays first."""
+    runs: list[list[int]] = []
+    reach = -1
+    for i in sorted(range(len(faults)), key=lambda i: faults[i]["start"]):
+        if faults[i]["start"] > reach:
+            runs.append([])
+        runs[-1].append(i)
+        reach = max(reach, faults[i]["end"] + _GOOD_FIXES_IN_RUN)
+    return [[faults[i] for i in sorted(run)] for run in runs]
 
 
-def _finding(result: Mapping[str, Any], row: int, spans: list[Mapping[str, Any]]) -> Finding:
-    finding = {"row": row, "trajectory_id": result["trajectory_id"], "user_id": result["user_id"], **spans[0]}
+def _extent(run: list[Span]) -> Finding:
+    first, last = min(run, key=lambda span: span["start"]), max(run, key=lambda span: span["end"])
+    return {
+        "start": first["start"],
+        "start_time": first["start_time"],
+        "end": last["end"],
+        "end_time": last["end_time"],
+    }
+
+
+def _finding(result: Mapping[str, Any], row: int, spans: list[Span], extent: Finding | None = None) -> Finding:
+    """The first span gives the kind and the place, and the time unless there is an `extent`."""
+    finding = {"row": row, "trajectory_id": result["trajectory_id"], "user_id": result["user_id"]}
+    finding |= {**spans[0], **(extent or {})}
     for name in ("start_time", "end_time"):  # a day without visits has no point to take them from
         if pd.isna(finding[name]):
             finding[name] = result.get("start_time")
     texts: dict[str, str] = {}
     for span in spans:
-        texts.setdefault(span["kind"], span["text"])
+        texts.setdefault(span["kind"], _WHEN_AND_WHERE.sub("", span["text"]))
     return finding | {"text": _sentences(texts.values()), "other_kinds": " ".join(list(texts)[1:])}
 
 
@@ -75,7 +114,7 @@ def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Findin
     first, last = members["start_time"].iloc[0], members["start_time"].iloc[-1]
     days = (last.normalize() - first.normalize()).days + 1
     return strongest | {
-        "category": "behaviour",
+        "category": BEHAVIOUR,
         "kind": EPISODE,
         "other_kinds": " ".join(dict.fromkeys(finding["kind"] for finding in folded)),
         "start_time": first,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from hf_lmtad.report.page.coast import coast_near
 from hf_lmtad.report.page.day_details import day_details
-from hf_lmtad.report.page.encoding import Grid, Json, as_script_json
+from hf_lmtad.report.page.encoding import Grid, Json, as_script_json, short_numbers
 from hf_lmtad.report.page.fleet_entries import event_entries, mover_entries
 from hf_lmtad.report.page.trip_details import trip_details
 from hf_lmtad.report.scored import Scored
@@ -54,6 +54,7 @@ def page_contents(scored: Scored, tables: Tables, basemap: bool) -> Json:
         "default_radius_m": DEFAULT_RADIUS_M,
         "period": [iso_time(time, offset_s) for time in scored.period],
         "findings": cells,
+        "trajectory_scores": short_numbers(scored.score[wanted["row"].sort_index().to_numpy(int)]),
         "earlier": _earlier(tables.reviewed, wanted),
         "movers": mover_entries(scored, tables.movers, named, offset_s),
         "events": events,

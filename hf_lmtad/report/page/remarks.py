@@ -25,8 +25,8 @@ def totals(scored: Scored) -> str:
         counts["flagged"] = scored.flagged.sum()
     words = [f"{count:,} {name}" for name, count in counts.items()]
     if scored.period:
-        first, last = scored.period
-        words.append(f"{first.day} {first:%b %Y} to {last.day} {last:%b %Y}{' (UTC)' * bool(first.tzinfo)}")
+        dates = dict.fromkeys(f"{time.day} {time:%b %Y}" for time in scored.period)
+        words.append(" to ".join(dates) + " (UTC)" * bool(scored.period[0].tzinfo))
     return " · ".join(words)
 
 
@@ -45,8 +45,8 @@ def _scoring_notes(scored: Scored) -> list[str]:
         notes.append(f"Flagged: {scored.flagged.sum() / (~unscored).sum():.1%} of those scored")
         notes += [] if scored.threshold is None else [f"Threshold: a score of {scored.threshold:.2f}"]
         notes += ["Each known user has a threshold of their own"] * bool(scored.user_thresholds)
-    elif not unscored.all():
-        notes.append("The model was calibrated on too few trajectories to flag any, so they are only ranked")
+    if (scores["is_anomaly"].isna() & ~unscored).any():
+        notes.append("The model was calibrated on too few trajectories to flag behaviour, so it is only ranked")
     for lead, chosen in (("Not scored", unscored), ("Scored with a limit", ~unscored)):
         counts = scores["status"][chosen].value_counts().drop(["ok", "uncalibrated"], errors="ignore")
         notes += [f"{lead}, {str(status).replace('_', ' ')}: {count:,}" for status, count in counts.items()]

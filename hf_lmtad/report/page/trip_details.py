@@ -81,6 +81,8 @@ def _other_tracks(
         rows = finding.episode_rows[:: -(-len(finding.episode_rows) // _MOST_OTHERS)]
         episode = grid.outlines(scored.points(rows), _OTHER_POINTS)
         return {"episode": episode, "own_trips": _own_trips(scored, finding.row, grid)}
+    if finding.kind == "out_of_range":
+        return {"own_trips": _own_trips(scored, finding.row, grid)}
     margin = max(len(space) // 10, 2)
     for first, last in ((0, len(space) - 1), (max(odd[0] - margin, 0), min(odd[1] + margin, len(space) - 1))):
         is_journey = np.linalg.norm(space[last] - space[first]) > usual.extent_m / 20

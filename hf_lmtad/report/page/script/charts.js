@@ -115,13 +115,7 @@ export function historyPanel(mover, selected) {
   const scores = mover.tenths.map((tenths) => tenths / 10);
   const own = (findingsByMover.get(mover.id) ?? []).filter((finding) => finding.start_time);
   const ends = own.flatMap((finding) => [finding.start, finding.end]);
-  const scoreAt = (time) =>
-    scores[
-      Math.max(
-        times.findLastIndex((start) => start <= time),
-        0,
-      )
-    ];
+
   const yRange = [Math.min(...scores, 0), Math.max(...scores, mover.threshold ?? 0) * 1.05];
   const holder = chart({ xRange: [Math.min(times[0], ...ends), Math.max(times.at(-1), ...ends)], yRange }, (x, y) => [
     own.filter((finding) => finding.kind === "episode").map((episode) => shade(x, y, episode.start, episode.end)),
@@ -129,7 +123,7 @@ export function historyPanel(mover, selected) {
       svg("path", { class: "limit", d: `M${x(-Infinity)},${y(mover.threshold)}H${x(Infinity)}` }),
     svg("path", { class: "others", d: dotsOf(times.map((time, i) => [x(time), y(scores[i])])) }),
     own.toReversed().map((finding) => {
-      const pixel = [x(finding.start), y(scoreAt(finding.start))];
+      const pixel = [x(finding.start), y(finding.trajectoryScore)];
       const title = `${spaced(finding.kind)}, ${startWords(finding)}`;
       return [
         finding === selected && circleMark(pixel, 9, { class: "halo" }),

@@ -29,8 +29,9 @@ function withTimes(item) {
   return { ...item, start: clockTime(item.start_time), end: clockTime(item.end_time) };
 }
 
-export const findings = records(contents.findings).map((row) => ({
+export const findings = records(contents.findings).map((row, i) => ({
   ...withTimes(row),
+  trajectoryScore: contents.trajectory_scores[i],
   kinds: [row.kind, ...(row.other_kinds?.match(/\S+/g) ?? [])],
   isFault: row.category === "position",
 }));

@@ -20,7 +20,11 @@ let isPaintDue = false;
 function drawScale() {
   const pixelM = metresPerUnit(mapView.centre) / mapView.scale;
   const longestM = LONGEST_SCALE_PIXELS * pixelM;
-  const [unitM, unit] = contents.mover === "ship" ? [NAUTICAL_MILE_M, "NM"] : longestM < 1000 ? [1, "m"] : [1000, "km"];
+  const [unitM, unit] = ["ship", "aircraft"].includes(contents.mover)
+    ? [NAUTICAL_MILE_M, "NM"]
+    : longestM < 1000
+      ? [1, "m"]
+      : [1000, "km"];
   const power = 10 ** Math.floor(Math.log10(longestM / unitM));
   const length = power * [5, 2, 1].find((digit) => digit * power * unitM <= longestM * 1.001);
   byId("scale").style.width = `${(length * unitM) / pixelM}px`;

@@ -131,13 +131,12 @@ export function tripScene(finding, trip) {
     lines.map((line) => planeLine(line)),
   );
   const own = [...withoutStrays(track), ...stretch, ...episode.flat()];
-  // Other trips help to frame one that is no journey, but may lie anywhere.
-  const { left, top, right, bottom } = boundsOf(own);
-  const isTiny = Math.hypot(right - left, bottom - top) * metresPerUnit(track[0]) < LEAST_VIEW_M;
+  // A mover's other trips may lie anywhere, so they are in the frame only where they are what it is odd against.
+  const isAgainstUsual = trip.ways || trip.episode || finding.kind === "out_of_range";
   return {
     subject: finding,
     leastM: LEAST_VIEW_M,
-    frame: trip.ways || trip.episode || isTiny ? [...own, ...withoutStrays(usual.flat())] : own,
+    frame: isAgainstUsual ? [...own, ...withoutStrays(usual.flat())] : own,
     stretch,
     hasTracks: true,
     legend: [
@@ -149,6 +148,11 @@ export function tripScene(finding, trip) {
     marks: (view) => {
       const pixels = track.map((point) => view.toPixel(point));
       const { halo, labels } = findingSpot(view, finding);
+      if (isAgainstUsual && !trip.ways && usual.length)
+        labels.push({ pixel: view.toPixel(usual[0][0]), text: "its other trips", gap: 14 });
+      const { left, top, right, bottom } = boundsOf(pixels);
+      if (Math.hypot(right - left, bottom - top) > 2 * HALO_PIXELS)
+        labels.push({ pixel: pixels[0], text: "start" }, { pixel: pixels.at(-1), text: "end" });
       return [
         usual.map((line) => lineMark(view, line, { class: "way" })),
         episode.map((line) => lineMark(view, line, { class: "episode" })),
@@ -158,7 +162,7 @@ export function tripScene(finding, trip) {
         lineMark(view, stretch, { class: "odd", id: "stretch" }),
         headingMarks(pixels),
         [pixels[0], pixels.at(-1)].map((pixel) => circleMark(pixel, 5.5, { class: "dot" })),
-        labelMarks(view, [...labels, { pixel: pixels[0], text: "start" }, { pixel: pixels.at(-1), text: "end" }]),
+        labelMarks(view, labels),
       ];
     },
   };

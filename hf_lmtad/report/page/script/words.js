@@ -7,7 +7,7 @@ export const DAY = 24 * HOUR;
 
 function timeFormat(options) {
   const format = new Intl.DateTimeFormat("en-GB", { timeZone: "UTC", ...options });
-  return (time) => format.format(time).replace(",", "");
+  return (time) => format.format(time).replace(",", "").replace("Sept", "Sep");
 }
 
 export const dateWords = timeFormat({ weekday: "short", day: "numeric", month: "short", year: "numeric" });
