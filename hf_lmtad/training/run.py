@@ -27,7 +27,7 @@ from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.calibrating import calibrate_on, use_paper_thresholds
 from hf_lmtad.training.fitting import Start, fit_model
 from hf_lmtad.training.settings import Settings, split_options
-from hf_lmtad.training.splits import Split, split_corpus
+from hf_lmtad.training.splits import Split, split_corpus, with_everything
 
 logger = logging.getLogger(__name__)
 
@@ -100,6 +100,8 @@ def fit_folds(
 ) -> Sequence[Fold]:
     """A detector for each split, all with the one calibration that their unseen trajectories give."""
     splits = split_corpus(corpus, settings.seed, cross_fit)
+    if len(splits) > 1 and not cross_fit:
+        splits.insert(0, with_everything(splits[0]))
     settings = replace(settings, models=len(splits))
     start = Start(earlier.engine.model, earlier.tokenizer, summary_of(earlier)["points"]) if earlier else None
     folds: list[Fold] = []
@@ -126,7 +128,11 @@ def fit_folds(
         folds.insert(0, Fold(Detector(model, tokenizer), split))
 
     kept = folds[0].detector
-    unseen = [(fold.detector, to_trajectories(corpus, fold.split.calibration)) for fold in folds]
+    unseen = [
+        (fold.detector, to_trajectories(corpus, fold.split.calibration))
+        for fold in folds
+        if len(fold.split.calibration)
+    ]
     calibration, perplexity = calibrate_on(unseen, settings.alert_rate)
     for fold in folds:
         fold.detector.calibration = calibration

@@ -55,6 +55,12 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
     return splits
 
 
+def with_everything(split: Split) -> Split:
+    """For the model that is kept, where data is too scarce to hold any back. The folds' models calibrate it."""
+    nothing = split.unseen[:0]
+    return Split(np.union1d(split.training, split.calibration), split.validation, nothing, nothing)
+
+
 def _first(chosen: np.ndarray, points: np.ndarray, most_points: int, fewest: int = 1) -> np.ndarray:
     return chosen[: max(fewest, int(points[chosen].cumsum().searchsorted(most_points, "right")))]
 

@@ -28,7 +28,7 @@ from hf_lmtad.tokenization.vocabulary import Vocabulary
 from hf_lmtad.words import Dialect, place
 
 _THINNED_SHARE = 0.1  # of an epoch's trips are shown as a slower logger would have them
-_STRIDE_SHARES = (0.4, 0.55, 0.7)  # of an epoch's trips are read at each length: more where strides are fewer
+_STRIDE_SHARES = (0.6, 1, 1)  # of an epoch's trips are read at each length: more where strides are fewer
 _THINNED_COPIES = 1500  # of held-out trips, at each slower rate
 
 

@@ -11,7 +11,7 @@ from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Statistic
 from hf_lmtad.recipes.route.bins import NO_BIN, Forecast
 from hf_lmtad.recipes.route.ground import Ground
-from hf_lmtad.recipes.route.strides import Strides
+from hf_lmtad.recipes.route.strides import Strides, turned
 from hf_lmtad.recipes.scales import Tail
 from hf_lmtad.tokenization.scheme import StrideScales
 from hf_lmtad.words import Dialect
@@ -20,6 +20,7 @@ from hf_lmtad.words import Dialect
 # since neighbouring strides repeat each other, and must reach 4 nats: about 1 in 50 by the model's own account.
 ONE_STRIDE = Tail(material=0, least_unit=0.7, most_unit=1)
 MANY_STRIDES = Tail(material=4, least_unit=0.1, most_unit=0.35, knee=4)
+_NO_CHANCE = np.float32(1e-9)
 
 
 @dataclass
@@ -51,23 +52,30 @@ class Walk:
     def turn(self) -> np.ndarray:
         """From the stride before, in radians to the right. NaN where either has no heading."""
         bearing = np.where(self.heading == NO_BIN, np.nan, np.arctan2(self.rows["east_m"], self.rows["north_m"]))
-        return (bearing - self.rows["last_bearing"] + np.pi) % (2 * np.pi) - np.pi
+        return turned(self.rows["last_bearing"], bearing)
 
     @cached_property
     def _near_chances(self) -> np.ndarray:
-        """Of each heading or one beside it. The difference between neighbours is too small to matter."""
+        """Of each heading or one beside it."""
         chances = self.heading_chances
-        return np.minimum(chances + np.roll(chances, 1, 1) + np.roll(chances, -1, 1) + np.float32(1e-9), 1)
+        return np.minimum(chances + np.roll(chances, 1, 1) + np.roll(chances, -1, 1) + _NO_CHANCE, 1)
+
+    def _of_heading(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self.heading == NO_BIN, np.nan, values[np.arange(len(values)), self.heading])
 
     @cached_property
     def heading_nats(self) -> np.ndarray:
-        chance = self._near_chances[np.arange(len(self.heading)), self.heading]
-        return np.where(self.heading == NO_BIN, np.nan, -np.log(chance))
+        """The surprisal of going roughly this way."""
+        return -np.log(self._of_heading(self._near_chances))
 
-    @cached_property
-    def expected_heading_nats(self) -> np.ndarray:
-        """High where movers go every way, as in an open field."""
-        return -np.einsum("ij,ij->i", self.heading_chances, np.log(self._near_chances))
+    @property
+    def excess_heading_nats(self) -> np.ndarray:
+        """Beyond what the model expects to be surprised by, which is much where movers go every way.
+
+        Missing the usual heading by one bin may be a real deviation or only rounding, so it counts half.
+        """
+        nats = -np.log(self._near_chances * (self.heading_chances + _NO_CHANCE)) / 2
+        return self._of_heading(nats) - np.einsum("ij,ij->i", self.heading_chances, nats)
 
 
 class Behaviour(ABC):

@@ -6,12 +6,14 @@ from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Statistic
 from hf_lmtad.recipes.route.behaviour import MANY_STRIDES, Behaviour, Walk
 from hf_lmtad.recipes.route.stride_tokens import HEADINGS
-from hf_lmtad.recipes.route.strides import LONG, MIDDLE, SHORT
+from hf_lmtad.recipes.route.strides import LENGTHS, LONG, MIDDLE, SHORT, wound
 from hf_lmtad.recipes.scales import Tail
 from hf_lmtad.tokenization.geometry import offset_m
 from hf_lmtad.words import compass, duration
 
 _USUAL_NATS = 1  # what a stride must exceed to add to a stretch
+_CIRCLING_FROM = 4 * np.pi / 3  # radians turned to one side: clearly more than turning back
+_MOST_STREAM_NATS = 2  # for a long stride against the stream, so that a quarter of a usual trip is material
 
 
 def _covered(walk: Walk, strides: slice) -> str:
@@ -25,7 +27,7 @@ class RareRoute(Behaviour):
     lengths = (MIDDLE,)
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        return walk.heading_nats - walk.expected_heading_nats + walk.ground.strangeness(walk.rows) - _USUAL_NATS
+        return walk.excess_heading_nats + walk.ground.strangeness(walk.rows) - _USUAL_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
         others = int(np.median(walk.ground.visitors(walk.rows[strides])[0]))
@@ -57,16 +59,17 @@ class Circling(Behaviour):
     lengths = (MIDDLE,)
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        keeps_turning = (walk.turn * walk.rows["last_turn"] > 0) & (np.abs(walk.turn) > 2 * np.pi / HEADINGS)
-        return walk.heading_nats * keeps_turning - _USUAL_NATS
+        has_wound = np.abs(wound(walk.rows["winding"], walk.turn)) > _CIRCLING_FROM
+        return walk.heading_nats * (has_wound & (np.abs(walk.turn) > 2 * np.pi / HEADINGS)) - _USUAL_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
-        rows, degrees = walk.rows[strides], np.degrees(np.nansum(np.abs(walk.turn[strides])))
+        rows = walk.rows[strides]
+        degrees = np.degrees(np.nansum(np.abs([rows["winding"][0], *walk.turn[strides]])))
         gained_m = np.hypot(rows["east_m"].sum(), rows["north_m"].sum())
         took_s = rows["end_time_s"][-1] - rows["time_s"][0]
         return (
-            f"circling: turned through {degrees:,.0f}°{f' in {duration(took_s)}' if took_s > 0 else ''}, covering"
-            f" {_covered(walk, strides)} to gain {walk.say.distance(gained_m)}, where {walk.say.others} seldom turn so"
+            f"circling: {_covered(walk, strides)}{f' in {duration(took_s)}' if took_s > 0 else ''} to gain"
+            f" {walk.say.distance(gained_m)}, turning through {degrees:,.0f}° where {walk.say.others} seldom do"
         )
 
 
@@ -76,7 +79,9 @@ class WrongWay(Behaviour):
 
     def evidence(self, walk: Walk) -> np.ndarray:
         has_heading = ~walk.rows["is_open"] & ~walk.rows["is_unseen"]
-        return np.where(has_heading, walk.ground.against_the_stream(walk.rows), np.nan)
+        nats = walk.ground.against_the_stream(walk.rows).clip(-_MOST_STREAM_NATS, _MOST_STREAM_NATS)
+        share = np.minimum(walk.length_m / (walk.scales.extent_m * LENGTHS[LONG]), 1)
+        return np.where(has_heading, nats * share, np.nan)
 
     def words(self, walk: Walk, strides: slice) -> str:
         along, against = (counts.mean() for counts in walk.ground.streams(walk.rows[strides]))

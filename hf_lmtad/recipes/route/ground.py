@@ -78,8 +78,12 @@ class Ground:
         return self._ground(cells.ravel()).reshape(cells.shape)
 
     def strangeness(self, rows: np.ndarray) -> np.ndarray:
-        """Nats by which fewer trips pass than at a usual place. It goes on rising with the distance from any."""
-        return _rarity(self.visitors(rows), self.trips) - self._counts["ground.usual"][0]
+        """Nats by which fewer trips pass than at a usual place. It goes on rising with the distance from any.
+
+        Where trips keep to a few routes, leaving them says more than where they go everywhere.
+        """
+        usual = self._counts["ground.usual"][0]
+        return (_rarity(self.visitors(rows), self.trips) - usual) / max(usual, 1)
 
     def _way_codes(self, rows: np.ndarray) -> np.ndarray:
         """The cell at the middle of each stride, with its heading in the lowest bits."""

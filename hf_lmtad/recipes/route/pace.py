@@ -11,15 +11,19 @@ from hf_lmtad.words import duration
 
 # So that only a difference which matters counts, a value is first brought this many times nearer to the usual.
 _WAIT_MARGIN, _PACE_MARGIN = 3, 1.5
-_MOST_PACE_NATS = 4  # from one stride, or a stop would pass for slow running
-_USUAL_NATS = 1  # the mean of a tail's nats, where the model is right
+_MOST_PACE_NATS = 3  # from one stride, or a stop would pass for slow running
+_EVEN_NATS = np.log(2)  # a stride adds to a stretch if even its softened pace is on the far side of the median
 
 
 def _wait_nats(walk: Walk, head: str) -> np.ndarray:
-    """How rare even a third of this wait would be here, plus the log of the time lost as a share of a usual trip."""
-    wait_s, forecast = walk.values[head], walk.forecasts[head]
-    lost_s = np.maximum(wait_s - forecast.quantile(0.5), 1e-3)
-    return forecast.nats_at_least(wait_s / _WAIT_MARGIN) + np.log(lost_s / (walk.scales.duration_s or np.nan))
+    """Rare and large: how unlikely even a third of this wait is here, and the logs of two sizes.
+
+    Those are the time lost as a share of a usual trip, and the wait as a multiple of a long one here. They keep long
+    waits in order far out in the tail, where a model that has seen none can only guess.
+    """
+    wait_s, forecast = np.maximum(walk.values[head], 1e-3), walk.forecasts[head]
+    lost = np.maximum(wait_s - forecast.quantile(0.5), 1e-3) / (walk.scales.duration_s or np.nan)
+    return forecast.nats_at_least(wait_s / _WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(0.9))
 
 
 def _usual_s(walk: Walk, head: str, strides: slice) -> np.ndarray:
@@ -69,7 +73,7 @@ class Slow(_Running):
 
     def evidence(self, walk: Walk) -> np.ndarray:
         nats = walk.forecasts["took"].nats_at_least(self._took_s(walk) / _PACE_MARGIN)
-        return np.minimum(nats, _MOST_PACE_NATS) - _USUAL_NATS
+        return np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
         return f"slow: {self._speeds(walk, strides)}"
@@ -81,7 +85,7 @@ class Fast(_Running):
 
     def evidence(self, walk: Walk) -> np.ndarray:
         nats = walk.forecasts["took"].nats_at_most(self._took_s(walk) * _PACE_MARGIN)
-        return np.minimum(nats, _MOST_PACE_NATS) - _USUAL_NATS
+        return np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
         return f"fast: {self._speeds(walk, strides)}"

@@ -5,9 +5,11 @@ The sampling rate and the jitter of standing still drop out, and a stop becomes 
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba import njit
+from numba.extending import register_jitable
 
 from hf_lmtad.model.passes import Whole
 from hf_lmtad.recipes.route.believing import FINEST_STRIDE, Fixes
@@ -29,7 +31,7 @@ STRIDE = np.dtype(
         ("silence_s", float),  # the longest gap between fixes across which the mover moved
         ("least_gap_s", float),  # which stands in for that, where no one move was long enough to count
         ("last_bearing", float),  # of the stride before, in radians from north; NaN if there is none
-        ("last_turn", float),  # between the two strides before, in radians to the right
+        ("winding", float),  # the turns of the strides before, in radians to the right, since they last changed sides
         ("is_open", bool),  # it has not reached the circle
         ("is_unseen", bool),  # it left the circle by way of impossible fixes
     ],
@@ -120,8 +122,8 @@ def _begin(stride: np.record, i: int, x: float, y: float, time_s: float) -> None
     stride.x = stride.end_x = stride.origin_x = x
     stride.y = stride.end_y = stride.origin_y = y
     stride.time_s = stride.end_time_s = time_s
-    stride.east_m = stride.north_m = 0
-    stride.took_s = stride.silence_s = stride.least_gap_s = stride.last_bearing = stride.last_turn = np.nan
+    stride.east_m = stride.north_m = stride.winding = 0
+    stride.took_s = stride.silence_s = stride.least_gap_s = stride.last_bearing = np.nan
     stride.is_open, stride.is_unseen = True, False
 
 
@@ -130,7 +132,19 @@ def _follow(stride: np.record, before: np.record) -> None:
     stride.origin_x, stride.origin_y = before.origin_x, before.origin_y
     if not before.is_unseen:
         stride.last_bearing = np.arctan2(before.east_m, before.north_m)
-        stride.last_turn = (stride.last_bearing - before.last_bearing + np.pi) % (2 * np.pi) - np.pi
+        stride.winding = wound(before.winding, turned(before.last_bearing, stride.last_bearing))
+
+
+@register_jitable
+def turned(from_bearing: Any, to_bearing: Any) -> Any:
+    """In radians to the right."""
+    return (to_bearing - from_bearing + np.pi) % (2 * np.pi) - np.pi
+
+
+@register_jitable
+def wound(winding: Any, turn: Any) -> Any:
+    """After one more turn. NaN where that turn is unknown, and the next then starts afresh."""
+    return turn + np.nan_to_num(winding) * (winding * turn > 0)
 
 
 @njit(inline="always")
