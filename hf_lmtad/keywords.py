@@ -52,7 +52,7 @@ class TrainKeywords(LoadKeywords, total=False):
     recipe: str | None
     """`default`, or `paper` for the paper's tokens and threshold."""
     size: str | None
-    """Of the model: `tiny`, `small` (the default), `medium` or `paper`."""
+    """Of the model: `tiny` (the default for routes), `small` (for the rest), `medium` or `paper`."""
     seed: int | None
     """A seeded run repeats on the same machine; 0 by default."""
     minutes: float | None

@@ -132,7 +132,11 @@ def _kinds(parser: argparse.ArgumentParser) -> None:
 def _training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
     add("--recipe", choices=("default", "paper"))
-    add("--size", choices=("tiny", "small", "medium", "paper"), help="of the model (default: small)")
+    add(
+        "--size",
+        choices=("tiny", "small", "medium", "paper"),
+        help="of the model (default: tiny for routes, else small)",
+    )
     add("--seed", type=int, metavar="N")
     add("--minutes", type=float, metavar="M", help="train for at most this long")
     add("--steps", type=_positive_int, metavar="N", help="this many updates, instead of what the data suggests")

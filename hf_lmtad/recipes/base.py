@@ -88,6 +88,7 @@ class Recipe(ABC):
     maps: Sequence[str] = ("region",)  # of traffic; the region tells data from elsewhere
     names_expectations = True  # its findings say which token the model expected
     has_episodes = False
+    size = "small"  # of its model, unless the user chooses
     labels: Sequence[str] = ()  # that it reads from points, besides those among the scheme's fields
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:

@@ -6,8 +6,8 @@ import numpy as np
 
 _QUANTILE = 0.95  # as near to usual alert rates as a few hundred held-out trips can tell
 _KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
-_STIFFNESS = 0.5  # how much a step between neighbouring knots costs, so that a few trips make little of it
-_ROUNDS, _SOFTNESS = 30, 0.1
+_STIFFNESS = 0.1  # how much a step between neighbouring knots costs, so that a few trips make little of it
+_ROUNDS, _SOFTNESS = 60, 0.1
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,18 @@ NO_ALLOWANCE = Allowance({}, {})
 
 
 def fit_allowance(scores: np.ndarray, sizes: dict[str, np.ndarray], is_original: np.ndarray) -> Allowance:
-    """A quantile regression of held-out scores on their sizes. It comes to zero for the middle original trip."""
+    """Of held-out trajectories. The slower copies among them only say what the gap does."""
+    by_length = _regression(scores[is_original], {n: own[is_original] for n, own in sizes.items() if n != "gap"})
+    by_gap = _regression(scores - by_length.of(sizes), {"gap": sizes["gap"]})
+    knots, nats = by_length.knots | by_gap.knots, by_length.nats | by_gap.nats
+    for name, own in knots.items():  # so that the middle trip keeps its score
+        middle = np.interp(np.nanmedian(sizes[name][is_original]), own, nats[name])
+        nats[name] = (nats[name] - middle).round(4).tolist()
+    return Allowance(knots, nats)
+
+
+def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
+    """A quantile regression of scores on sizes."""
     knots = {name: _knots(values) for name, values in sizes.items() if np.isfinite(values).any()}
     knots = {name: own for name, own in knots.items() if len(own) > 1}
     if not knots:
@@ -41,12 +52,8 @@ def fit_allowance(scores: np.ndarray, sizes: dict[str, np.ndarray], is_original:
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
         normal = design.T @ (design * pull[:, None]) + 2 * penalty
         weights = np.linalg.solve(normal, design.T @ (pull * scores + 2 * _QUANTILE - 1))
-    nats = {}
-    for (name, own), steps in zip(
-        knots.items(), np.split(weights[1:], np.cumsum([r.shape[1] for r in ramps])), strict=False
-    ):
-        line = np.append(0, steps.cumsum())
-        nats[name] = (line - np.interp(np.nanmedian(sizes[name][is_original]), own, line)).round(4).tolist()
+    steps = np.split(weights[1:], np.cumsum([ramp.shape[1] for ramp in ramps[:-1]]))
+    nats = {name: np.append(0, own.cumsum()).tolist() for name, own in zip(knots, steps, strict=True)}
     return Allowance({name: own.tolist() for name, own in knots.items()}, nats)
 
 

@@ -121,6 +121,7 @@ class Calibration:
             # Only ever downwards: a category in which nothing is material must not be raised to the other's level.
             highs = {name: np.nanquantile(own, 1 - HIGH_SHARE) for name, own in categories.items()}
             result.levels = {name: round(max(float(high) - HIGH_NATS, 0), 4) for name, high in highs.items()}
+        held_out = held_out.take(_fenced(self.statistics, held_out).is_kept)
         result.allowance, result.scores = result._fair(held_out.values, held_out, sizes)
         # A live trajectory does not know how long it will be.
         result.live_allowance, result.live_scores = result._fair(held_out.peaks, held_out, ("gap",))
@@ -177,16 +178,24 @@ def calibrate(statistics: Sequence[Statistic], held_out: HeldOut, alert_rate: fl
     is_sound = np.isnan(held_out.values[:, decisive]).all(1)
     if (is_sound & held_out.is_original).any():
         held_out = held_out.take(is_sound)
-    original = np.flatnonzero(held_out.is_original)
-    typical, kept = original, np.ones(len(held_out.values), bool)
-    for k in (k for k, statistic in enumerate(statistics) if statistic.is_fenced):
-        is_typical, kept[original] = without_anomalies(held_out.values[original, k])
-        typical = original[is_typical]
-    scales = {own.name: own.scaling.fit(held_out.values[typical, k]) for k, own in enumerate(statistics)}
-    held_out = held_out.take(kept)
+    typical = held_out.values[_fenced(statistics, held_out).is_typical]
+    scales = {own.name: own.scaling.fit(typical[:, k]) for k, own in enumerate(statistics)}
     return Calibration(statistics, scales, alert_rate, held_out=held_out.to_text()).ranked_among(
         held_out, Sizes._fields
     )
+
+
+class _Fenced(NamedTuple):
+    is_typical: np.ndarray  # may set the scales
+    is_kept: np.ndarray  # may set the threshold
+
+
+def _fenced(statistics: Sequence[Statistic], held_out: HeldOut) -> _Fenced:
+    original = held_out.is_original
+    fenced = _Fenced(original.copy(), np.ones(len(original), bool))
+    for k in (k for k, statistic in enumerate(statistics) if statistic.is_fenced):
+        fenced.is_typical[original], fenced.is_kept[original] = without_anomalies(held_out.values[original, k])
+    return fenced
 
 
 def _pooled(oddness: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def fit_model(
     """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
     vocabulary, recipe, steps = tokenizer.vocabulary, tokenizer.recipe, tokenizer.steps(training)
-    size, is_paper = SIZES[settings.size], tokenizer.scheme.recipe == "paper"
+    size, is_paper = SIZES[settings.size or recipe.size], tokenizer.scheme.recipe == "paper"
     most_seen = MOST_STEPS_SEEN * (2 if is_paper else 1)  # the paper's steps hold one token each, ours several
     if start:
         model = _grown(start, tokenizer)

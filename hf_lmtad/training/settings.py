@@ -17,7 +17,7 @@ _FIXED_BY_A_MODEL = ("recipe", "size", "predict", "context", *SCALES)
 @dataclass(frozen=True)
 class Settings:
     recipe: str = "default"
-    size: str = "small"
+    size: str | None = None  # then the recipe's
     seed: int = 0
     minutes: float | None = None
     steps: int | None = None
@@ -58,7 +58,7 @@ def _names(names: str | Sequence[str]) -> tuple[str, ...]:
 
 def _check(settings: Settings) -> None:
     for name, choices in (("recipe", ("default", "paper")), ("size", tuple(SIZES))):
-        if (value := getattr(settings, name)) not in choices:
+        if (value := getattr(settings, name)) not in (*choices, None):
             raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
     for name in ("minutes", "steps"):
         if (value := getattr(settings, name)) is not None and not 0 < value < float("inf"):

@@ -37,6 +37,7 @@ class Routes(Recipe):
 
     maps = ("lane", "road", "district", "region")
     names_expectations = False
+    size = "tiny"  # moves and strides have few tokens, and a wider model finds no more
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)

@@ -1,5 +1,7 @@
 """Behaviour in space: rare routes, turning back, circling, the long way, the wrong way and leaving one's range."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from hf_lmtad.recipes import folds
@@ -13,7 +15,7 @@ from hf_lmtad.words import compass, duration
 
 _USUAL_NATS = 1  # what a stride must exceed to add to a stretch
 _CIRCLING_FROM = 4 * np.pi / 3  # radians turned to one side: clearly more than turning back
-_MOST_STREAM_NATS = 2  # for a long stride against the stream, so that a quarter of a usual trip is material
+_MOST_STREAM_NATS = 2  # for one long stride against the stream, which is the least that matters
 
 
 def _covered(walk: Walk, strides: slice) -> str:
@@ -74,7 +76,7 @@ class Circling(Behaviour):
 
 
 class WrongWay(Behaviour):
-    statistic = Statistic("wrong_way", MANY_STRIDES)
+    statistic = Statistic("wrong_way", replace(MANY_STRIDES, material=_MOST_STREAM_NATS, knee=_MOST_STREAM_NATS))
     lengths = (SHORT,)
 
     def evidence(self, walk: Walk) -> np.ndarray:

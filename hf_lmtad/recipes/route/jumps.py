@@ -4,7 +4,7 @@ import numpy as np
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.recipes.base import POSITION, Finding, Observed, Statistic
-from hf_lmtad.recipes.scales import Scale, Tail
+from hf_lmtad.recipes.scales import HIGH_NATS, Scale, Tail
 from hf_lmtad.tokenization.geometry import MOVES, displacements_m, move_areas
 from hf_lmtad.tokenization.scheme import Scheme
 from hf_lmtad.tokenization.steps import Steps
@@ -13,7 +13,8 @@ from hf_lmtad.tokenization.vocabulary import Vocabulary
 from hf_lmtad.words import Dialect, compass, duration
 
 JUMP = Statistic("jump", Tail(0, least_unit=0.3, most_unit=1), ("jump", "off_road"), POSITION, is_fenced=True)
-IMPOSSIBLE = Statistic("impossible", Scale(offset=float(np.log(100))), ("jump",), POSITION, is_decisive=True)
+# It is flagged whatever its score, and `JUMP` ranks it. Its own oddness only keeps that from being low.
+IMPOSSIBLE = Statistic("impossible", Scale(unit=3, offset=HIGH_NATS), ("jump",), POSITION, is_decisive=True)
 
 _OFF_ROAD_NATS = 2.0  # from here on, a reason says so
 # A logger that loses a few fixes makes a long move along known roads. That is common, though the model is sure that it

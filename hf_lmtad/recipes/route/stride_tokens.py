@@ -16,7 +16,7 @@ _RINGS = 6  # around a trip's origin, each twice as far as the one before
 _HOURS = 12  # bins of the local day
 _CELL_SIZES, _MOST_CELLS = 6, 10_000
 _FOR_FIXES_ALONE = (*CELL_LEVELS, "gap", "distance")  # of the scheme's context
-_CELLS_HIDDEN, _MOVERS_HIDDEN, _OTHERS_HIDDEN = 0.35, 0.5, 0.1  # shares of the training sequences
+_CELLS_HIDDEN, _OWN_HIDDEN, _OTHERS_HIDDEN = 0.35, 0.5, 0.1  # shares of the training sequences
 
 
 def bins_of(scheme: Scheme, length: int) -> dict[str, Bins]:
@@ -126,8 +126,15 @@ class StrideTokens:
         return ring * HEADINGS + heading_codes(east, north)
 
     def hide(self, inputs: np.ndarray, owner: np.ndarray, rng: np.random.Generator) -> None:
-        """For whole sequences, so that the model serves a newcomer too, and does not learn each cell by heart."""
-        hidden = [(self.movers.newcomer, _MOVERS_HIDDEN), (self.movers.no_class, _OTHERS_HIDDEN)]
+        """For whole sequences. The model then serves a newcomer too, and learns the pace of places but not by heart."""
+
+        def some(share: float) -> np.ndarray:
+            return (rng.random(owner.max(initial=0) + 1) < share)[owner]
+
+        hidden = [(self.movers.newcomer, _OWN_HIDDEN), (self.movers.no_class, _OTHERS_HIDDEN)]
         hidden += [(c.unknown, _CELLS_HIDDEN if c.field.is_sparse else _OTHERS_HIDDEN) for c in self._context]
         for k, (unknown, share) in enumerate(hidden):
-            inputs[(rng.random(owner.max(initial=0) + 1) < share)[owner], k] = unknown
+            inputs[some(share), k] = unknown
+        if "took" in self.heads:
+            is_own_pace = np.isin(inputs, self.ids("last took"))
+            inputs[is_own_pace & some(_OWN_HIDDEN)[:, None]] = self._first["last took"]
