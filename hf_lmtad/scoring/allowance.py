@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-_QUANTILE = 0.95  # as near to usual alert rates as a few hundred held-out trips can tell
+# The line follows the 95th percentile, which is near usual alert rates. With few trips it is lower and stiffer, or a
+# handful of real anomalies, which tend to be long, would be taken for the rule and excuse each other.
+_HIGHEST_QUANTILE, _FEWEST_ABOVE = 0.95, 50
+_STIFFNESS = 400  # over the number of trips: the cost of a step from one knot to the next
 _KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
-_STIFFNESS = 0.1  # how much a step between neighbouring knots costs, so that a few trips make little of it
 _ROUNDS, _SOFTNESS = 60, 0.1
 
 
@@ -45,13 +47,14 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     # One ramp from each knot to the next, so that each weight is a step that can be held back.
     ramps = [((sizes[name][:, None] - own[:-1]) / np.diff(own)).clip(0, 1) for name, own in knots.items()]
     design = np.nan_to_num(np.hstack([np.ones((len(scores), 1)), *ramps]), nan=0.5)
-    penalty = np.diag([0] + [_STIFFNESS] * (design.shape[1] - 1))
+    quantile = np.clip(1 - _FEWEST_ABOVE / len(scores), 0.5, _HIGHEST_QUANTILE)
+    penalty = np.diag([0] + [_STIFFNESS / len(scores)] * (design.shape[1] - 1))
     weights = np.zeros(design.shape[1])
-    weights[0] = np.quantile(scores, _QUANTILE)
+    weights[0] = np.quantile(scores, quantile)
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
         normal = design.T @ (design * pull[:, None]) + 2 * penalty
-        weights = np.linalg.solve(normal, design.T @ (pull * scores + 2 * _QUANTILE - 1))
+        weights = np.linalg.solve(normal, design.T @ (pull * scores + 2 * quantile - 1))
     steps = np.split(weights[1:], np.cumsum([ramp.shape[1] for ramp in ramps[:-1]]))
     nats = {name: np.append(0, own.cumsum()).tolist() for name, own in zip(knots, steps, strict=True)}
     return Allowance({name: own.tolist() for name, own in knots.items()}, nats)

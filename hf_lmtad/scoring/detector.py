@@ -122,7 +122,7 @@ class Detector:
         points, statistics = measured.seen.points, self.recipe.statistics
         oddness, alone, category = judged.scores.oddness[i], judged.p_values[i], judged.verdicts.category[i]
         ranked = [k for k in np.argsort(-oddness).tolist() if oddness[k] > -np.inf]
-        ranked.sort(key=lambda k: statistics[k].category != category)
+        ranked.sort(key=lambda k: (statistics[k].category != category, not statistics[k].is_decisive))
         spans: list[dict[str, Any]] = []
         named, top = 0, None
         for k in ranked:

@@ -85,8 +85,7 @@ class Fast(_Running):
 
     def evidence(self, walk: Walk) -> np.ndarray:
         nats = walk.forecasts["took"].nats_at_most(self._took_s(walk) * _PACE_MARGIN)
-        overshoot = np.maximum(walk.length_m / walk.radius_m, 1)  # between sparse fixes, one stride covers many
-        return (np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS) * np.sqrt(overshoot)
+        return np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
         return f"fast: {self._speeds(walk, strides)}"
