@@ -8,6 +8,7 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of
 from hf_lmtad.errors import InputError
+from hf_lmtad.recipes.route.movers import HISTORY_TRIPS
 
 FEWEST_TRAJECTORIES = 5
 CROSS_FIT_BELOW = 1000
@@ -44,7 +45,7 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
         parts = [fold == number for number in range(FOLDS)]
     else:
         share = np.clip(HELD_OUT_SHARE * count, FEWEST_HELD_OUT, MOST_HELD_OUT) / count
-        parts = [_held_out_days(rows, share, rng) if is_routine else _dealt(usable, rng) < share * count]
+        parts = [_held_out_days(rows, share, rng) if is_routine else _held_out_trips(rows, usable, share, rng)]
     splits = []
     for unseen in parts:
         seen, held_out = (rng.permutation(np.flatnonzero(part & usable)) for part in (~unseen, unseen))
@@ -68,6 +69,14 @@ def _first(chosen: np.ndarray, points: np.ndarray, most_points: int, fewest: int
 def _dealt(usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A random rank for each, the usable ones first."""
     return np.argsort(np.argsort(rng.random(len(usable)) - usable))
+
+
+def _held_out_trips(rows: pd.DataFrame, usable: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:
+    """Random trips, but the latest of a mover with a history: its range drifts, and later data will show that too."""
+    start_time = rows["start_time"].where(usable).groupby(rows["user_id"])
+    has_history = (start_time.transform("count") >= HISTORY_TRIPS).to_numpy()
+    is_latest = (start_time.rank(method="first", pct=True) > 1 - share).to_numpy()
+    return np.where(has_history, is_latest, _dealt(usable & ~has_history, rng) < share * (usable & ~has_history).sum())
 
 
 def _held_out_days(rows: pd.DataFrame, share: float, rng: np.random.Generator) -> np.ndarray:
