@@ -30,6 +30,7 @@ class Points:
     y: np.ndarray
     time_s: np.ndarray
     utc_offset_s: np.ndarray
+    duration_s: np.ndarray
     labels: dict[str, np.ndarray]
     numbers: dict[str, np.ndarray]
     valid: np.ndarray  # False for what a file would drop
@@ -53,10 +54,8 @@ def parse_points(points: Any, cut: Cut) -> Points:
         valid &= batch["fault"] == 0
     if cut.kind == "routine":  # a visit needs a local day
         valid &= (~np.isnan(times.time_s) | trajectory_id.astype(bool)) & ~((stated_s == 0) & lacks_zone(cut))
-    measured = numbers_of(batch, cut, blank)
-    return Points(
-        trajectory_id, user_id, x, y, times.time_s, times.utc_offset_s, labels, measured, valid, times.is_instant
-    )
+    when = times.time_s, times.utc_offset_s, batch.get("duration_s", blank)
+    return Points(trajectory_id, user_id, x, y, *when, labels, numbers_of(batch, cut, blank), valid, times.is_instant)
 
 
 def is_table(points: Any) -> bool:

@@ -7,7 +7,7 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.corpus.positions import in_space
-from hf_lmtad.review.stretches import Finding
+from hf_lmtad.review.stretches import Finding, Span
 
 # A stop at one quay or junction lands a few hundred metres apart from day to day, and further on a long voyage.
 # The upper limit keeps one dismissal from muting a whole harbour.
@@ -20,21 +20,29 @@ def add_surroundings(findings: list[Finding], corpus: Dataset) -> None:
     is_route, knows_offsets = cut_of(corpus).kind == "route", "utc_offset_s" in corpus.column_names
     for batch in batched(findings, _BATCH, strict=False):
         points = to_trajectories(corpus, np.array([finding["row"] for finding in batch]))
-        space = in_space(points.x, points.y, points.geographic)
         for i, finding in enumerate(batch):
-            own = np.arange(*points.offsets[i : i + 2])
-            if not len(own):
-                continue
-            stretch = own[min(finding["start"], len(own) - 1) : max(finding["end"], finding["start"] + 1)]
-            middle = stretch[(len(stretch) - 1) // 2]
-            finding["name"] = _first_label(points, "mover_name", own)
-            finding["place"] = _first_label(points, "place", [middle])
-            finding["radius_m"] = _radius_m(space[stretch], space[own]) if is_route else _VISIT_RADIUS_M
-            if knows_offsets:
-                finding["utc_offset_s"] = points.utc_offset_s[stretch[0]]
-            east, north = ("lon", "lat") if points.geographic else ("x", "y")
-            if finding[east] is None:  # an episode with no odd stretch of its own
-                finding[east], finding[north] = points.x[middle], points.y[middle]
+            finding |= surroundings(finding, points, i, is_route, knows_offsets)
+
+
+def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows_offsets: bool) -> Finding:
+    """Of a stretch of trajectory `i`."""
+    own = np.arange(*points.offsets[i : i + 2])
+    if not len(own):
+        return {}
+    stretch = own[min(span["start"], len(own) - 1) : max(span["end"], span["start"] + 1)]
+    middle = stretch[(len(stretch) - 1) // 2]
+    space = in_space(points.x[own], points.y[own], points.geographic)
+    found: Finding = {
+        "name": _first_label(points, "mover_name", own),
+        "place": _first_label(points, "place", [middle]),
+        "radius_m": _radius_m(space[stretch - own[0]], space) if is_route else _VISIT_RADIUS_M,
+    }
+    if knows_offsets:
+        found["utc_offset_s"] = points.utc_offset_s[stretch[0]]
+    east, north = ("lon", "lat") if points.geographic else ("x", "y")
+    if span[east] is None:  # an episode with no odd stretch of its own
+        found[east], found[north] = points.x[middle], points.y[middle]
+    return found
 
 
 def _first_label(points: Trajectories, name: str, at: np.ndarray | list[int]) -> str | None:

@@ -16,6 +16,7 @@ from hf_lmtad.recipes.hiding import with_fields_hidden
 from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
+from hf_lmtad.recipes.route.endings import Endings
 from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP, Jumps, area_nats, count_pace
 from hf_lmtad.recipes.route.movers import mover_tokens
 from hf_lmtad.recipes.route.stride_reading import StrideReading
@@ -64,6 +65,8 @@ class Routes(Recipe):
 
     def count(self, points: Trajectories) -> dict[str, np.ndarray]:
         counts = super().count(points) | count_pace(points, self.steps(points), self.scheme)
+        if self._reading and self._reading.scales.took_s:
+            counts |= Endings(self.scheme, self.counts).count(points)
         return counts | (self._reading.count(points) if self._reading else {})
 
     def steps(self, points: Trajectories, finished: bool = True) -> Steps:

@@ -5,6 +5,7 @@ import numpy as np
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Statistic
 from hf_lmtad.recipes.route.behaviour import MANY_STRIDES, ONE_STRIDE, Behaviour, Walk
+from hf_lmtad.recipes.route.bins import Forecast
 from hf_lmtad.recipes.route.strides import LONG, MIDDLE, SHORT
 from hf_lmtad.tokenization.geometry import displacements_m, offset_m
 from hf_lmtad.words import duration
@@ -16,13 +17,17 @@ _EVEN_NATS = np.log(2)  # a stride adds to a stretch if even its softened pace i
 
 
 def _wait_nats(walk: Walk, head: str) -> np.ndarray:
+    return wait_nats(walk.values[head], walk.forecasts[head], walk.scales.duration_s)
+
+
+def wait_nats(wait_s: np.ndarray, forecast: Forecast, trip_s: float | None) -> np.ndarray:
     """Rare and large: how unlikely even a third of this wait is here, and the logs of two sizes.
 
     Those are the time lost as a share of a usual trip, and the wait as a multiple of a long one here. They keep long
     waits in order far out in the tail, where a model that has seen none can only guess.
     """
-    wait_s, forecast = np.maximum(walk.values[head], 1e-3), walk.forecasts[head]
-    lost = np.maximum(wait_s - forecast.quantile(0.5), 1e-3) / (walk.scales.duration_s or np.nan)
+    wait_s = np.maximum(wait_s, 1e-3)
+    lost = np.maximum(wait_s - forecast.quantile(0.5), 1e-3) / (trip_s or np.nan)
     return forecast.nats_at_least(wait_s / _WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(0.9))
 
 
