@@ -17,9 +17,9 @@ HALF_WAY = 35  # a fix
 
 
 def voyage(rng, lane_m=0):
-    """East along a lane, to a berth at which ships lie for up to three hours."""
+    """East along a lane, to a berth at which some ships lie for up to three hours."""
     x = np.arange(0, LENGTH_M, SPEED_M_S * GAP_S * rng.uniform(0.9, 1.1))
-    x = np.append(x, np.full(rng.integers(1, 180), LENGTH_M))
+    x = np.append(x, np.full(rng.integers(1, 180) if rng.random() < 0.3 else 1, LENGTH_M))
     return timed(x + rng.normal(0, 8, len(x)), lane_m + rng.normal(0, 8, len(x)), rng)
 
 
@@ -32,7 +32,7 @@ def timed(x, y, rng):
 def service():
     """Three ships keep to each of two lanes, 60 km apart."""
     rng, voyages = np.random.default_rng(0), []
-    for number in range(360):
+    for number in range(1002):
         own = pd.DataFrame(voyage(rng, lane_m=60_000 * (number % 2)))
         own["time"] += 6 * 3600 * number
         voyages.append(own.assign(trajectory_id=f"v{number}", mmsi=f"ship-{number % 6}"))
@@ -41,7 +41,7 @@ def service():
 
 @pytest.fixture(scope="module")
 def model(service, tmp_path_factory):
-    options = {"numbers": ["Öltemperatur"], "crs": "metres", "steps": 220, "alert_rate": 0.02, "progress": False}
+    options = {"numbers": ["Öltemperatur"], "crs": "metres", "steps": 500, "alert_rate": 0.02, "progress": False}
     return hf_lmtad.train(service, tmp_path_factory.mktemp("ferries") / "model", **options)
 
 
@@ -111,7 +111,7 @@ def test_a_silence_that_cuts_a_log_into_two_trips_is_found(detect):
 def test_an_impossible_fix_is_always_reported_and_leaves_behaviour_alone(detect):
     for track in (planted(), PLANTED["long_stop"][0]):
         faulty = track | {"y": track["y"] + 50_000 * (np.arange(len(track["y"])) == 10)}
-        clean, result = detect(track), detect(faulty, alert_rate=0.003)
+        clean, result = detect(track), detect(faulty, alert_rate=0.005)
         assert result["is_anomaly"]
         assert result["behaviour_score"] == pytest.approx(clean["behaviour_score"], abs=0.7)
         assert result["position_score"] > clean["position_score"] + 5

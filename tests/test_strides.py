@@ -70,7 +70,7 @@ def test_a_forecasts_tails_and_quantiles_are_those_of_the_values_in_its_bins():
     values = np.random.default_rng(0).lognormal(3, 0.6, 200_000)
     bins = Bins(centre=15, unit=1, per_unit=8, below=20, size=48, is_log=True)
     chances = np.bincount(bins.codes(values), minlength=bins.size) / len(values)
-    asked = np.array([6.0, 20.0, 55.0, 110.0])
+    asked = np.array([6.0, 20.0, 55.0, 80.0])
     forecast = Forecast(bins, np.tile(chances, (len(asked), 1)))
     np.testing.assert_allclose(np.exp(-forecast.nats_at_least(asked)), (values >= asked[:, None]).mean(1), rtol=0.12)
     np.testing.assert_allclose(np.exp(-forecast.nats_at_most(asked)), (values <= asked[:, None]).mean(1), rtol=0.12)

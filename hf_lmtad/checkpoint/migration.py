@@ -4,7 +4,6 @@ from dataclasses import asdict
 from typing import Any
 
 from hf_lmtad.recipes.scales import Scale
-from hf_lmtad.scoring.allowance import NO_ALLOWANCE
 
 FORMAT_VERSION = 2
 
@@ -38,9 +37,5 @@ def _calibration_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
     kept = ("scores", "live_scores", "alert_rate", "threshold", "user_thresholds", "is_demo")
     return {name: old[name] for name in kept} | {
         "scales": scales,
-        "levels": {},
-        "allowance": asdict(NO_ALLOWANCE),
-        "live_allowance": asdict(NO_ALLOWANCE),
-        "held_out": None,
         "strangers": old["strangers"] and _calibration_of_format_1(old["strangers"]),
     }

@@ -131,7 +131,10 @@ class Recipe(ABC):
         return [Lesson(POINTS, steps.inputs, steps.targets, steps.offsets)]
 
     def trimming_nats(self) -> np.ndarray | None:
-        """What to add to each token's surprisal, if training is to pass over sequences that look like faults."""
+        """What to add to each token's surprisal, if training is to pass over sequences that look like faults.
+
+        A sequence is spared if most of its steps are given a token that has NaN here.
+        """
         return None
 
     def ordered_heads(self) -> list[np.ndarray]:

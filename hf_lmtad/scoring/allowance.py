@@ -49,8 +49,8 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     design = np.nan_to_num(np.hstack([np.ones((len(scores), 1)), *ramps]), nan=0.5)
     quantile = np.clip(1 - _FEWEST_ABOVE / len(scores), 0.5, _HIGHEST_QUANTILE)
     penalty = np.diag([0] + [_STIFFNESS / len(scores)] * (design.shape[1] - 1))
-    weights = np.zeros(design.shape[1])
-    weights[0] = np.quantile(scores, quantile)
+    weights = np.linalg.solve(design.T @ design + penalty, design.T @ scores)  # a start, from the mean
+    weights[0] += np.quantile(scores - design @ weights, quantile)
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
         normal = design.T @ (design * pull[:, None]) + 2 * penalty

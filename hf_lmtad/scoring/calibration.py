@@ -14,6 +14,7 @@ from hf_lmtad.scoring.fence import without_anomalies
 from hf_lmtad.scoring.held_out import HeldOut
 
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
+_ALLOWANCES = ("allowance", "live_allowance", "position_allowance")
 
 type Kinds = str | Sequence[str] | None  # of findings; several in one text are apart by commas
 
@@ -41,6 +42,7 @@ class Calibration:
     levels: Mapping[str, float] = field(default_factory=dict)  # taken off each category, so that it has one vote
     allowance: Allowance = NO_ALLOWANCE
     live_allowance: Allowance = NO_ALLOWANCE
+    position_allowance: Allowance = NO_ALLOWANCE  # for slow loggers, whose moves are harder to predict
     held_out: str | None = None  # a packed HeldOut
     # The paper's rule, on perplexity. Where it is set, it gives the flags unless a call asks for an alert rate.
     threshold: float | None = None
@@ -62,6 +64,7 @@ class Calibration:
                 if statistic.is_decisive:
                     is_decided |= ~np.isnan(values[:, k])
         is_position = np.array([statistic.category == POSITION for statistic in self.statistics])
+        oddness[:, is_position] -= np.reshape(self.position_allowance.of(_named(sizes)), (-1, 1))
         behaviour, position = _pooled(oddness[:, ~is_position]), _pooled(oddness[:, is_position])
         allowance = np.zeros(len(values)) + (self.allowance if finished else self.live_allowance).of(_named(sizes))
         return Scores(oddness, behaviour, position, allowance, _pooled(oddness) - allowance, is_decided)
@@ -114,8 +117,10 @@ class Calibration:
 
     def ranked_among(self, held_out: HeldOut, sizes: Sequence[str]) -> Calibration:
         """With the levels, allowances and held-out scores that go with its scales."""
-        result = replace(self, levels={}, allowance=NO_ALLOWANCE, live_allowance=NO_ALLOWANCE)
+        result = replace(self, levels={}, position_allowance=NO_ALLOWANCE)
         scores, original = result.score(held_out.values, held_out.sizes, finished=True), held_out.is_original
+        if np.isfinite(scores.position).all():  # apart, or it would drown a slow logger's behaviour
+            result.position_allowance = fit_allowance(scores.position, {"gap": _named(held_out.sizes)["gap"]}, original)
         categories = {BEHAVIOUR: scores.behaviour[original], POSITION: scores.position[original]}
         if all(np.isfinite(own).any() for own in categories.values()):
             # Only ever downwards: a category in which nothing is material must not be raised to the other's level.
@@ -140,7 +145,7 @@ class Calibration:
     def to_dict(self) -> dict[str, Any]:
         stored = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "statistics"}
         stored |= {name: stored[name].tolist() for name in ("scores", "live_scores")}
-        stored |= {name: asdict(stored[name]) for name in ("allowance", "live_allowance")}
+        stored |= {name: asdict(stored[name]) for name in _ALLOWANCES}
         stored["scales"] = {name: asdict(scale) for name, scale in self.scales.items()}
         return stored | {"strangers": self.strangers and self.strangers.to_dict()}
 
@@ -148,7 +153,7 @@ class Calibration:
     def from_dict(cls, stored: Mapping[str, Any], statistics: Sequence[Statistic]) -> Calibration:
         values: dict[str, Any] = dict(stored)
         values |= {name: np.array(stored[name], float) for name in ("scores", "live_scores")}
-        values |= {name: Allowance(**stored[name]) for name in ("allowance", "live_allowance")}
+        values |= {name: Allowance(**stored[name]) for name in _ALLOWANCES if name in stored}
         values["scales"] = {name: Scale(**scale) for name, scale in stored["scales"].items()}
         values["strangers"] = stored["strangers"] and cls.from_dict(stored["strangers"], statistics)
         return cls(statistics, **values)

@@ -127,19 +127,19 @@ def _hexagons(resolution: int, points: Trajectories) -> np.ndarray:
     return np.array([*cells, MISSING], np.int64)[index]
 
 
-_USUAL_GAP_CODE = 1000
+USUAL_GAP_CODE = 1000
 
 
 def _gaps(scheme: Scheme, points: Trajectories) -> np.ndarray:
     doublings = np.log2(np.maximum(gaps_s(points) / (scheme.gap_s or 1), 1e-3))
-    return _codes(np.rint(doublings * scheme.time_bins) + _USUAL_GAP_CODE)
+    return _codes(np.rint(doublings * scheme.time_bins) + USUAL_GAP_CODE)
 
 
 def _slower_gap_codes(scheme: Scheme) -> range:
     """A model that reads strides is also trained on thinned copies of its data, whose gaps need tokens."""
     doublings = np.log2(SLOWEST_THINNING) + 1 if scheme.strides else 0
-    return range(_USUAL_GAP_CODE, _USUAL_GAP_CODE + int(doublings * scheme.time_bins))
+    return range(USUAL_GAP_CODE, USUAL_GAP_CODE + int(doublings * scheme.time_bins))
 
 
 def _gap_words(scheme: Scheme, code: int) -> str:
-    return span_of_time((scheme.gap_s or 1) * 2 ** ((code - _USUAL_GAP_CODE) / scheme.time_bins))
+    return span_of_time((scheme.gap_s or 1) * 2 ** ((code - USUAL_GAP_CODE) / scheme.time_bins))

@@ -56,7 +56,9 @@ class Learner(torch.nn.Module):
             # Users have no clean data, and a model that learns their anomalies is no longer surprised by them.
             # It must still learn the single odd move of a lost fix, so the second oddest decides.
             peaks = (nats.detach() + self.trimming_nats[labels[..., 0]]).topk(2).values[:, 1]
-            windows = windows * (peaks < peaks.median() + _TRIMMED_NATS)
+            is_spared = 2 * self.trimming_nats[inputs].isnan().sum((1, 2)) > (labels[..., 0] != PAD).sum(1)
+            peaks = peaks.masked_fill(is_spared, torch.nan)
+            windows = windows * ~(peaks >= peaks.nanmedian() + _TRIMMED_NATS)
         return {"loss": windows.sum() * weight.float()}
 
 

@@ -23,6 +23,7 @@ from hf_lmtad.recipes.route.stride_reading import StrideReading
 from hf_lmtad.recipes.route.stride_scales import fit_stride_scales
 from hf_lmtad.recipes.route.stride_tokens import stride_tokens
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
+from hf_lmtad.tokenization.fields import USUAL_GAP_CODE
 from hf_lmtad.tokenization.scheme import CELL_LEVELS, SLOWEST_THINNING, Scheme, fit_routes, with_fields
 from hf_lmtad.tokenization.steps import Steps, side_by_side
 from hf_lmtad.tokenization.vocabulary import Vocabulary
@@ -83,7 +84,12 @@ class Routes(Recipe):
         return self.heads()[STRIDES][1:]
 
     def trimming_nats(self) -> np.ndarray:
-        return area_nats(self.vocabulary)
+        """A slow logger's every move is a long one, and must be learnt all the same."""
+        nats = area_nats(self.vocabulary)
+        for code, token in self.vocabulary.ids_by_value("gap").items():
+            if int(code) >= USUAL_GAP_CODE + self.scheme.time_bins:  # twice the usual gap
+                nats[token] = np.nan
+        return nats
 
     def lessons(self, points: Trajectories, rng: np.random.Generator | None) -> list[Lesson]:
         assert self._reading

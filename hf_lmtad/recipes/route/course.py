@@ -122,7 +122,7 @@ class LongWay(Behaviour):
 class OutOfRange(Behaviour):
     """The log of the distance from a mover's own range, or its class's. It matters from one usual extent on."""
 
-    statistic = Statistic("out_of_range", Tail(material=float(np.log(2)), least_unit=0.15, most_unit=1))
+    statistic = Statistic("out_of_range", Tail(material=float(np.log(2)), least_unit=0.15, most_unit=0.5))
     lengths = (LONG,)
     fold = folds.MEAN
 
