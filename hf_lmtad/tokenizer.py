@@ -15,7 +15,7 @@ from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.recipes import Recipe, recipe_for
 from hf_lmtad.tokenization.fields import field_named, is_built_in
-from hf_lmtad.tokenization.personal import require_no_user_text
+from hf_lmtad.recipes.personal import require_no_user_text
 from hf_lmtad.tokenization.scheme import Scheme, check_scales, is_stated, sample_of
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.vocabulary import OURS, SPECIAL, Vocabulary, grow_tokens
@@ -61,16 +61,25 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         recipe = recipe_for(scheme)
         known = earlier.vocabulary.tokens if earlier else []
         tokens = grow_tokens(known, scheme, points, recipe.more_tokens(points, scheme))
+        tokenizer = cls._of(tokens, {"scheme": asdict(scheme), "cut": cut.to_dict()})
+        tokenizer.counts = recipe(tokenizer.vocabulary, cut, earlier.counts if earlier else {}).count(points)
+        return tokenizer
+
+    def with_tokens(self, tokens: Sequence[str], counts: dict[str, np.ndarray]) -> TrajectoryTokenizer:
+        tokenizer = self._of(tokens, self.init_kwargs["lmtad"])
+        tokenizer.counts = counts
+        return tokenizer
+
+    @classmethod
+    def _of(cls, tokens: Sequence[str], settings: dict[str, Any]) -> TrajectoryTokenizer:
         backend = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, unk_token="[UNK]"))
         backend.pre_tokenizer = pre_tokenizers.Split("\t", "removed")
-        tokenizer = cls(
+        return cls(
             tokenizer_object=backend,
             **dict(zip(("pad_token", "bos_token", "eos_token", "unk_token"), SPECIAL, strict=True)),
             split_special_tokens=True,  # or a place named "[PAD]" would become padding
-            lmtad={"scheme": asdict(scheme), "cut": cut.to_dict()},
+            lmtad=settings,
         )
-        tokenizer.counts = recipe(tokenizer.vocabulary, cut, earlier.counts if earlier else {}).count(points)
-        return tokenizer
 
     @cached_property
     def scheme(self) -> Scheme:

@@ -5,6 +5,7 @@ import re
 import shutil
 import socket
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +14,7 @@ from safetensors import SafetensorError
 from transformers import GPT2Config, GPT2LMHeadModel, pipeline
 
 import hf_lmtad
+from hf_lmtad.checkpoint.migration import FORMAT_VERSION
 from hf_lmtad.checkpoint.storage import FILES
 from hf_lmtad.cli import main
 from hf_lmtad.errors import InputError
@@ -125,7 +127,7 @@ def assert_refused(folder, trips, words):
 
 
 def test_a_newer_format_is_refused(copy, trips):
-    edit_config(copy, lambda config: config["lmtad"].update(format_version=2))
+    edit_config(copy, lambda config: config["lmtad"].update(format_version=FORMAT_VERSION + 1))
     assert_refused(copy, trips, "upgrade hf_lmtad")
 
 
@@ -135,7 +137,7 @@ def test_a_newer_format_is_refused(copy, trips):
         lambda config: config["lmtad"].pop("calibration"),
         lambda config: config["lmtad"].pop("summary"),
         lambda config: config["lmtad"].pop("format_version"),
-        lambda config: config["lmtad"]["calibration"]["channels"].reverse(),
+        lambda config: config["lmtad"]["calibration"]["scales"].popitem(),
         lambda config: config.update(n_head=4),
     ],
 )
@@ -221,6 +223,19 @@ def test_calibrating_sets_the_alert_rate_on_new_data_and_keeps_the_weights(copy,
     assert {name for name in after if after[name] != before[name]} == {"config.json", "README.md"}
     assert after["config.json"] == contents(tmp_path / "new")["config.json"]
     assert load(copy).score(trips)["is_anomaly"].mean() == pytest.approx(0.1, abs=0.03)
+
+
+@pytest.mark.parametrize("name", ["route-default", "route-paper", "routine-default", "routine-paper"])
+def test_a_checkpoint_of_version_1_is_calibrated_in_place(name, tmp_path):
+    stored = Path(__file__).with_name("stored") / "v1"
+    model, corpus = shutil.copytree(stored / name, tmp_path / "model"), stored / f"{name.split('-')[0]}-corpus"
+    before, perplexity = contents(model), load(model).score(corpus)["perplexity"]
+    hf_lmtad.calibrate(model, corpus, alert_rate=0.5)
+    after, scores = contents(model), load(model).score(corpus)
+    assert {file for file in after if after[file] != before[file]} == {"config.json", "README.md"}
+    assert json.loads(after["config.json"])["lmtad"]["format_version"] == FORMAT_VERSION
+    np.testing.assert_allclose(scores["perplexity"], perplexity)
+    assert (len(scores), scores["is_anomaly"].sum()) == (12, 5)  # the k-th has a p-value of (k + 1) / 13
 
 
 def test_an_alert_rate_replaces_the_papers_threshold(paper_route_model, trips, tmp_path):

@@ -71,7 +71,9 @@ def test_bad_input_gets_one_line_and_changes_nothing(route_model, trips, monkeyp
     assert {path: path.read_bytes() for path in trips.parent.iterdir()} == before
 
 
-def test_scan_judges_each_trip_by_a_model_that_never_saw_it(trips, tmp_path, monkeypatch, capsys):
+def test_scan_judges_each_trip_by_a_model_that_never_saw_it(tmp_path, monkeypatch, capsys):
+    trips = tmp_path / "trips.csv"  # with no impossible fix, which is flagged outside the alert rate
+    hf_lmtad.simulate_city(150, anomaly_share=0).drop(columns="label").to_csv(trips, index=False)
     learnt, judged, fit, score = {}, [], hf_lmtad.TrajectoryTokenizer.fit, Detector.score
 
     def fitting(points, *arguments):

@@ -22,7 +22,7 @@ import hf_lmtad
 from hf_lmtad import output
 from hf_lmtad.checkpoint.storage import FILES
 from hf_lmtad.cli import main
-from hf_lmtad.training.trainer import Progress
+from hf_lmtad.training.callbacks import Progress
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = Path(hf_lmtad.__file__).with_name("accelerate_configs")

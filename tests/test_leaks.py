@@ -2,6 +2,7 @@
 
 import functools
 
+import numpy as np
 import pandas as pd
 import pytest
 from hub_server import TOKEN, Hub, Repository
@@ -38,6 +39,7 @@ def fleet():
     ids = marked(points["user_id"])
     trips = ids + "-" + points["trajectory_id"]
     copies = {"Vehicle ID": ids, "unit": ids, "call sign": "CS " + ids + "!", "trajectory_id": trips, "job": trips}
+    copies["mover"] = ids
     return points[["time", "lat", "lon"]].assign(**copies)
 
 
@@ -85,6 +87,7 @@ def assert_guarded(hub, folder):
         {"features": ["unit"], **NO_USERS},
         {"features": ["call sign"], **NO_USERS},
         {"features": ["job"], **NO_USERS},
+        {"features": ["mover"], **NO_USERS},
         {"predict": ["unit"], "recipe": "paper", **NO_USERS},
     ],
     ids=str,
@@ -127,6 +130,34 @@ def test_a_model_is_refused_exactly_if_its_bytes_hold_an_id(hub, fleet, tmp_path
     except hf_lmtad.InputError:
         assert uploaded_ids(hub, "org/private")
     assert not uploaded_ids(hub, "org/existing")
+
+
+def test_a_public_route_model_leaves_its_movers_out_and_scores_them_as_newcomers(hub, fleet, tmp_path, caplog):
+    fleet = fleet.assign(**{"Vehicle ID": MARK + (fleet["unit"].astype(int) % 10).astype(str)})
+    detect = load(hf_lmtad.train(fleet, tmp_path / "model", **QUICK))
+    with pytest.raises(hf_lmtad.InputError, match="this upload is private"):
+        detect.push_to_hub("org/existing", token=TOKEN)
+    for repo_id, options in (("org/new", {}), ("org/existing", {"create_pr": True})):
+        caplog.clear()
+        detect.push_to_hub(repo_id, private=False, token=TOKEN, **options)
+        assert caplog.text.count("without the ids and ranges of 10 movers") == 1
+        assert not hub.repositories[repo_id].private and not uploaded_ids(hub, repo_id)
+    detect.push_to_hub("org/asked", private=False, publish_user_ids=True, token=TOKEN)
+    assert uploaded_ids(hub, "org/asked") == ["tokenizer.json"]
+    assert b"hold its user ids" in hub.repositories["org/asked"].files()["README.md"]
+
+    (folder := tmp_path / "public").mkdir()
+    for name, content in hub.repositories["org/new"].files().items():
+        (folder / name).write_bytes(content)
+    public, ids = load(folder), detect.tokenizer.get_vocab()
+    movers = [i for token, i in ids.items() if MARK in token]
+    assert np.isin(movers, detect.tokenizer.counts["ranges"][:, 0]).all()
+    assert not np.isin(movers, public.tokenizer.counts["ranges"][:, 0]).any()
+    embeddings = public.model.transformer.wte.weight
+    assert (embeddings[movers] == embeddings[ids["mover?"]]).all()
+    as_newcomers = detect.score(fleet.assign(**{"Vehicle ID": "new " + fleet["Vehicle ID"]}))["score"]
+    np.testing.assert_allclose(public.score(fleet)["score"], as_newcomers, atol=1e-4)
+    assert not np.allclose(detect.score(fleet)["score"], as_newcomers, atol=1e-4)
 
 
 def test_a_public_model_holds_no_id_from_trips_paths_or_splitting(hub, fleet, tmp_path):

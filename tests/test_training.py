@@ -30,8 +30,9 @@ def test_minutes_cap_the_plan(city, tmp_path):
 
 
 @pytest.mark.parametrize(("count", "status"), [(6, "uncalibrated"), (60, "uncalibrated"), (150, "ok")])
-def test_small_data_is_cross_fitted_or_only_ranked(city, tmp_path, count, status):
-    data = first_trips(city, count)
+def test_small_data_is_cross_fitted_or_only_ranked(tmp_path, count, status):
+    # A trip with an impossible fix would be left out of the calibration.
+    data = hf_lmtad.simulate_city(count, anomaly_share=0).drop(columns="label")
     detect = pipeline("trajectory-anomaly", model=str(train(data, tmp_path / "model")))
     scores = detect.score(data)
     assert scores["score"].notna().all()

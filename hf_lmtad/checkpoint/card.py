@@ -6,6 +6,7 @@ from typing import Any
 from jinja2 import StrictUndefined, Template
 
 from hf_lmtad.checkpoint.cut_short import cut_short_notes
+from hf_lmtad.recipes.personal import known_movers
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.words import metres, span_of_time
 
@@ -19,7 +20,7 @@ def model_card(detector: Detector, summary: dict[str, Any]) -> str:
         scheme=tokenizer.scheme,
         config=model.config,
         parameters=model.num_parameters(),
-        users=len(column.ids) - 1 if (column := tokenizer.vocabulary.columns.get("user")) else 0,
+        users=max(len(tokenizer.vocabulary.ids_by_value("user")), len(known_movers(tokenizer.vocabulary))),
         calibration=detector.calibration,
         threshold=detector.calibration.score_threshold(),
         metres=metres,

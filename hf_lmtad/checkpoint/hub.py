@@ -1,5 +1,6 @@
 """Uploading. A model of people's movements is personal data, so it is private unless asked otherwise."""
 
+import logging
 import tempfile
 from pathlib import Path
 
@@ -7,10 +8,14 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
+from hf_lmtad.checkpoint.anonymous import without_movers
 from hf_lmtad.checkpoint.storage import write_checkpoint
 from hf_lmtad.errors import InputError
+from hf_lmtad.recipes.route.movers import MOVER
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.tokenization.personal import fields_with_user_text
+from hf_lmtad.recipes.personal import fields_with_user_text, known_movers
+
+logger = logging.getLogger(__name__)
 
 
 def push(
@@ -27,6 +32,9 @@ def push(
 ) -> CommitInfo:
     """Upload in one commit. Only `private=False` allows a public repository; a private one stays private."""
     require_repo_id(repo_id)
+    left_out = known_movers(detector.tokenizer.vocabulary) if private is False and not publish_user_ids else []
+    if left_out:
+        detector = without_movers(detector)
     api, refusal = HfApi(token=token), _why_not_public(detector, private, publish_user_ids)
     try:
         if refusal and private is False and not api.repo_exists(repo_id):
@@ -36,6 +44,12 @@ def push(
             raise InputError(f"{repo_id} is public, {refusal}")
         if revision and not revision.startswith("refs/pr/"):
             _ensure_branch(api, repo_id, revision, create_pr)
+        if left_out:
+            logger.warning(
+                "Uploading a copy without the ids and ranges of %s movers, which scores everyone as a newcomer;"
+                " --publish-user-ids keeps them",
+                f"{len(left_out):,}",
+            )
         with tempfile.TemporaryDirectory() as folder:
             write_checkpoint(detector, folder)
             # Not upload_folder, which is free to split its files among several commits.
@@ -66,6 +80,8 @@ def _why_not_public(detector: Detector, private: bool | None, publish_user_ids: 
     held = fields_with_user_text(detector.tokenizer.vocabulary)
     if detector.calibration.user_thresholds:
         held.append("thresholds")
+    if private is not False:  # --public alone would leave the movers out
+        held = [name for name in held if name != MOVER or not known_movers(detector.tokenizer.vocabulary)]
     if held and not publish_user_ids:
         return (
             f"and this model holds user ids, or text that may be one ({', '.join(held)});"

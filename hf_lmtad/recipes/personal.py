@@ -1,6 +1,7 @@
 """Which tokens may name a person, a vehicle or an animal."""
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.recipes.route.movers import MOVER
 from hf_lmtad.tokenization.vocabulary import OURS, Vocabulary
 
 
@@ -13,6 +14,11 @@ def fields_with_user_text(vocabulary: Vocabulary) -> list[str]:
     coded = {name for name, column in vocabulary.columns.items() if column.field.words} | {"weekday"}
     stated = (token for token in vocabulary.tokens if ":" in token and not token.startswith(OURS))
     return sorted({token.partition(":")[0] for token in stated} - coded)
+
+
+def known_movers(vocabulary: Vocabulary) -> list[int]:
+    """The tokens of movers with a history of their own, which a model can do without. A column's tokens must stay."""
+    return [] if MOVER in vocabulary.columns else list(vocabulary.ids_by_value(MOVER).values())
 
 
 def require_no_user_text(vocabulary: Vocabulary) -> None:
