@@ -23,6 +23,7 @@ from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, 
 from hf_lmtad.corpus.records import in_runs
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
+from hf_lmtad.model.engine import Engine
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.scoring.calibration import Kinds, checked_rate
@@ -47,11 +48,12 @@ class TrajectoryAnomalyPipeline(Pipeline):
     _load_tokenizer = True
     _load_processor = _load_image_processor = _load_video_processor = _load_feature_extractor = False
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, stock_forward: bool = False, **kwargs: Any) -> None:
         if not torch.cuda.is_available():
             kwargs.setdefault("device", "cpu")  # a model this small is slower on a laptop's other accelerators
         super().__init__(*args, **kwargs)
         self.detector = open_detector(self.model, self.tokenizer)
+        self.detector.engine = Engine(self.model, stock_forward)
         warn_if_cut_short(summary_of(self.detector))
         if self.detector.calibration.is_demo:
             logger.warning(
@@ -64,6 +66,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
             write_checkpoint(self.detector, folder)
             files = {path.name: path.read_bytes() for path in sorted(Path(folder).iterdir())}
         options = {"task": self.task, "device": str(self.device), "batch_size": self._batch_size}
+        options["stock_forward"] = self.detector.engine.is_stock
         return _from_files, (type(self), files, options | self._forward_params)
 
     @property

@@ -14,8 +14,8 @@ from transformers import AutoTokenizer, PreTrainedConfig, PreTrainedTokenizerFas
 from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.recipes import Recipe, recipe_for
-from hf_lmtad.tokenization.fields import field_named, is_built_in
 from hf_lmtad.recipes.personal import require_no_user_text
+from hf_lmtad.tokenization.fields import field_named, is_built_in
 from hf_lmtad.tokenization.scheme import Scheme, check_scales, is_stated, sample_of
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.vocabulary import OURS, SPECIAL, Vocabulary, grow_tokens

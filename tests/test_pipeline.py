@@ -10,8 +10,6 @@ from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM, pipeline
 
 import hf_lmtad
-from hf_lmtad.corpus import from_records
-from hf_lmtad.model.windows import windows_of
 from hf_lmtad.scoring import corpora
 from tests.helpers import assert_same_result, long_trip, numbers, records
 
@@ -101,21 +99,6 @@ def test_a_long_trip_is_scored_whole_as_the_stock_model_would(detect_routes, rou
     result = detect_routes(trip)
     np.testing.assert_allclose(numbers(result["surprisal"]), expected, atol=1e-4)
     assert result["perplexity"] == pytest.approx(np.exp(np.nanmean(expected)), rel=1e-4)
-
-
-def test_the_padded_path_of_gpus_gives_the_same_states(detect_routes, city):
-    engine, steps = (
-        detect_routes.detector.engine,
-        detect_routes.tokenizer.steps(from_records(records(city, count=4), detect_routes.cut)),
-    )
-    starts, lengths, _ = windows_of(steps.offsets, *[engine.model.config.n_positions] * 2)
-    position = np.concatenate([np.arange(length) for length in lengths])
-    slots = np.arange(len(position))
-    with torch.inference_mode():
-        ragged = engine._forward(steps.inputs, position, slots, np.where(position > 0, slots - 1, -1), None)
-        np.testing.assert_allclose(
-            engine.forward_padded(steps.inputs, starts, lengths), ragged[: len(slots)], atol=1e-4
-        )
 
 
 def test_planted_anomalies_are_found_in_new_trips(detect_routes):

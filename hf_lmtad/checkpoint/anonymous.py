@@ -5,9 +5,9 @@ import copy
 import numpy as np
 
 from hf_lmtad.checkpoint.storage import seal, summary_of
+from hf_lmtad.recipes.personal import known_movers
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.recipes.personal import known_movers
 from hf_lmtad.tokenization.vocabulary import OURS
 
 

@@ -11,9 +11,9 @@ from huggingface_hub.utils import httpx, validate_repo_id
 from hf_lmtad.checkpoint.anonymous import without_movers
 from hf_lmtad.checkpoint.storage import write_checkpoint
 from hf_lmtad.errors import InputError
+from hf_lmtad.recipes.personal import fields_with_user_text, known_movers
 from hf_lmtad.recipes.route.movers import MOVER
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.recipes.personal import fields_with_user_text, known_movers
 
 logger = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Steps -> surprisal, with a stock GPT-2: padded for training and GPUs, ragged and cached for scoring on a CPU."""
+"""Steps -> surprisal, with a stock GPT-2: by transformers' own pass, or a quicker one for scoring on a CPU."""

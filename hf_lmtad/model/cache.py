@@ -35,6 +35,12 @@ class Cache:
         self._spare = _walk(last_slots, self.previous, self._free, start)
         return self._free[start : self._spare]
 
+    def chains(self, last_slots: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """The slots of the chains that end in these, each oldest first."""
+        slots = np.empty(lengths.sum(), np.int64)
+        _walk(last_slots[::-1].copy(), self.previous, slots, 0)
+        return slots[::-1]
+
     def _grow(self, more: int) -> None:
         size = len(self.previous)
         arrays: list[np.ndarray] = [*self.stores, self.inputs, self.previous, self._free]

@@ -18,7 +18,7 @@ class Heads:
     def __init__(self, model: GPT2LMHeadModel, ids: Sequence[np.ndarray]) -> None:
         self.ids, self.sizes = ids, [len(own) for own in ids]
         self.columns = columns_of(ids, model.config.vocab_size)
-        self.weight = model.transformer.wte.weight.detach()[torch.from_numpy(np.concatenate(ids))]
+        self.weight = model.lm_head.weight.detach()[torch.from_numpy(np.concatenate(ids))]
         self.weights = self.weight.split(self.sizes)
 
 

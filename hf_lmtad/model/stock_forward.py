@@ -1,4 +1,4 @@
-"""Hidden states from transformers' own forward pass. It suits any GPT-2 on any device, and is the ragged one's check."""
+"""Hidden states from the forward pass of transformers itself, which suits any GPT-2 on any device."""
 
 from collections.abc import Iterator
 

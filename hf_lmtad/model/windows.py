@@ -1,10 +1,11 @@
 """Long sequences in overlapping windows, fixed from the start so that a prefix's predictions never change."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from hf_lmtad.corpus.trajectories import ordinals
+from hf_lmtad.corpus.trajectories import offsets_of, ordinals
 
 
 class Window(NamedTuple):
@@ -24,3 +25,12 @@ def windows_of(offsets: np.ndarray, length: int, shift: int) -> Windows:
     number = ordinals(counts)
     starts = offsets[:-1].repeat(counts) + shift * number
     return Windows(starts, np.minimum(offsets[1:].repeat(counts) - starts, length), (number > 0) * (length - shift))
+
+
+def runs_of(lengths: np.ndarray, most_rows: int) -> Iterator[slice]:
+    """Runs of windows with at most this many rows, or of one window."""
+    ends, start = offsets_of(lengths), 0
+    while start < len(lengths):
+        stop = max(start + 1, int(ends.searchsorted(ends[start] + most_rows, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
