@@ -21,6 +21,7 @@ lazy from hf_lmtad.scanning import scan
 lazy from hf_lmtad.simulation import simulate_city, simulate_town
 lazy from hf_lmtad.tokenizer import TrajectoryTokenizer
 lazy from hf_lmtad.training.calibrating import calibrate
+lazy from hf_lmtad.training.parts import TrajectoryCollator, TrajectoryLoss, build_model, build_tokenizer
 lazy from hf_lmtad.training.run import train
 
 __all__ = [
@@ -28,7 +29,11 @@ __all__ = [
     "Monitor",
     "Plots",
     "TrajectoryAnomalyPipeline",
+    "TrajectoryCollator",
+    "TrajectoryLoss",
     "TrajectoryTokenizer",
+    "build_model",
+    "build_tokenizer",
     "calibrate",
     "evaluate",
     "load_corpus",

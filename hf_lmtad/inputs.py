@@ -1,13 +1,12 @@
 """Trajectories as tensors, for use with stock transformers."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import torch
 
-from hf_lmtad.corpus import from_records, load_corpus, to_trajectories
 from hf_lmtad.model.network import padded
 from hf_lmtad.model.passes import POINTS
+from hf_lmtad.tokenization.encodings import points_of
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 
@@ -17,11 +16,7 @@ def model_inputs(tokenizer: TrajectoryTokenizer, data: Any) -> dict[str, Any]:
     `inputs` (trajectories, steps, fields) are ids whose embeddings are summed. `targets` (trajectories, steps, heads)
     are the ids to predict, or 0 for none. `heads` lists the ids that each softmax runs over.
     """
-    if isinstance(data, Mapping | list):
-        points = from_records([data] if isinstance(data, Mapping) else data, tokenizer.cut)
-    else:
-        points = to_trajectories(load_corpus(data, like=tokenizer.cut))
-    steps = tokenizer.steps(points)
+    steps = tokenizer.steps(points_of(data, tokenizer.cut)[0])
     inputs, targets = (
         torch.from_numpy(padded(ids, steps.offsets[:-1], steps.lengths)) for ids in (steps.inputs, steps.targets)
     )

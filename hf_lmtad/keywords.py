@@ -48,27 +48,13 @@ class LoadKeywords(TypedDict, total=False):
     """Start a new trip every `1d`, `7d`, ... of the local clock, or `never`."""
 
 
-class TrainKeywords(LoadKeywords, total=False):
+class TokenKeywords(LoadKeywords, total=False):
     recipe: str | None
     """`default`, or `paper` for the paper's tokens and threshold."""
-    size: str | None
-    """Of the model: `tiny` (the default for routes), `small` (for the rest), `medium` or `paper`."""
-    seed: int | None
-    """A seeded run repeats on the same machine; 0 by default."""
-    minutes: float | None
-    """Train for at most this long. Reading and calibration come on top."""
-    steps: int | None
-    """This many updates, instead of what the data suggests."""
-    alert_rate: float | None
-    """The share of normal trajectories to flag; 0.01 by default."""
     predict: Sequence[str] | None
     """Fields or columns to predict, instead of the recipe's."""
     context: Sequence[str] | None
     """Fields or columns to condition on, besides the recipe's."""
-    trainer_args: Mapping[str, Any] | None
-    """Fields of `transformers.TrainingArguments`, such as {"learning_rate": 1e-3}."""
-    progress: bool | None
-    """False hides the progress bars."""
     cell_m: float | None
     """The size of the finest cell; fitted to the data by default."""
     move_m: float | None
@@ -81,6 +67,23 @@ class TrainKeywords(LoadKeywords, total=False):
     """The width of a bin of arrival times; 120 by default."""
     thin_s: float | None
     """Keep one point in each such interval, or all with 0; fitted to the data by default."""
+
+
+class TrainKeywords(TokenKeywords, total=False):
+    size: str | None
+    """Of the model: `tiny` (the default for routes), `small` (for the rest), `medium` or `paper`."""
+    seed: int | None
+    """A seeded run repeats on the same machine; 0 by default."""
+    minutes: float | None
+    """Train for at most this long. Reading and calibration come on top."""
+    steps: int | None
+    """This many updates, instead of what the data suggests."""
+    alert_rate: float | None
+    """The share of normal trajectories to flag; 0.01 by default."""
+    trainer_args: Mapping[str, Any] | None
+    """Fields of `transformers.TrainingArguments`, such as {"learning_rate": 1e-3}."""
+    progress: bool | None
+    """False hides the progress bars."""
 
 
 def shows_keywords[Function: Callable[..., Any]](function: Function) -> Function:

@@ -1,7 +1,6 @@
-"""The examples of the README, the manual and tokenizer_builders/ run as they are written."""
+"""The examples of the README and the manual run as they are written."""
 
 import re
-import runpy
 import shlex
 import shutil
 from pathlib import Path
@@ -10,6 +9,7 @@ import pytest
 
 import hf_lmtad
 from hf_lmtad.cli.arguments import build_parser
+from hf_lmtad.processes import keeping_global_state
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -28,8 +28,12 @@ def test_the_manuals_python_runs(page, city, town, route_model, routine_model, t
     shutil.copytree(route_model, "my-model")
     shutil.copytree(routine_model, "my-days")
     names = {}
-    for block in blocks(page, "python"):
-        exec(block, names)
+    with keeping_global_state():  # from a user's own Trainer
+        for block in blocks(page, "python"):
+            exec(block, names)
+    if page.name == "own-training.md":
+        assert names["scores"]["behaviour_score"].notna().all()
+        assert names["scores"]["perplexity"].median() < 30  # an untrained model's is over 400
 
 
 def test_the_readmes_example_prints_what_it_shows(tmp_path, monkeypatch, capsys):
@@ -56,11 +60,3 @@ def test_commands_parse_and_links_lead_somewhere(page):
 def test_the_reference_names_every_export():
     text = (ROOT / "docs" / "reference.md").read_text()
     assert [name for name in hf_lmtad.__all__ if not re.search(rf"`(hf_lmtad\.)?{name}\b", text)] == []
-
-
-@pytest.mark.parametrize("builder", sorted((ROOT / "tokenizer_builders").glob("*.py")), ids=lambda path: path.stem)
-def test_a_tokenizer_builder_prints_a_trajectory(builder, capsys):
-    runpy.run_path(str(builder))
-    summary, *steps = capsys.readouterr().out.splitlines()
-    assert "tokens" in summary
-    assert len(set(steps)) >= 3

@@ -162,6 +162,18 @@ def test_a_dataset_is_mapped_in_two_processes(detect_routes, trips):
         assert ours["reason"] == theirs["reason"]
 
 
+def score_only(row, detect):
+    return {"score": detect(row)["score"]}
+
+
+@pytest.mark.parametrize("name", ["routes", "days"])
+def test_a_corpus_is_mapped_in_two_processes_in_each_documented_form(request, name, city, town):
+    detect = request.getfixturevalue(f"detect_{name}")
+    corpus = hf_lmtad.load_corpus(city[:1000] if name == "routes" else town[:150], like=detect.cut)
+    for mapped in (corpus.map(detect, num_proc=2), corpus.map(score_only, fn_kwargs={"detect": detect}, num_proc=2)):
+        np.testing.assert_allclose(list(mapped["score"]), detect.score(corpus)["score"], atol=1e-4)
+
+
 @pytest.mark.parametrize("cause", ["plan", "busy machine"])
 def test_a_model_cut_short_says_so_everywhere(city, tmp_path, caplog, monkeypatch, cause):
     if cause == "busy machine":

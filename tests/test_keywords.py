@@ -18,7 +18,13 @@ TRAINING = {*(field.name for field in fields(Settings)), *SCALES} - {"scales", "
 
 @pytest.mark.parametrize(
     ("name", "shared"),
-    [("train", LOADING | TRAINING), ("scan", LOADING | TRAINING), ("calibrate", LOADING), ("load_corpus", LOADING)],
+    [
+        ("train", LOADING | TRAINING),
+        ("scan", LOADING | TRAINING),
+        ("calibrate", LOADING),
+        ("load_corpus", LOADING),
+        ("build_tokenizer", {*LOADING, *SCALES, "recipe", "predict", "context"}),
+    ],
 )
 def test_help_gives_each_keyword_a_line(name, shared):
     function = getattr(hf_lmtad, name)

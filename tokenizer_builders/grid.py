@@ -1,11 +1,13 @@
-"""Square cells, as in the paper: `lmtad train --recipe paper --predict cell --cell-m 100`."""
+"""Square cells, as in the paper's figure 3a. `--cell-m` sets their size.
 
-from hf_lmtad import TrajectoryTokenizer, load_corpus, simulate_city
-from hf_lmtad.corpus import cut_of, to_trajectories
+python tokenizer_builders/grid.py DATA --out DIR [options of lmtad tokenizer]
+"""
 
-corpus = load_corpus(simulate_city(200))
-trips = to_trajectories(corpus)
-tokenizer = TrajectoryTokenizer.fit(trips, cut_of(corpus), "paper", predict=["cell"], scales={"cell_m": 100})
-print(f"{len(tokenizer):,} tokens. The first trip:")
-for targets in tokenizer.steps(trips).of(0).targets:
-    print(*(tokenizer.vocabulary.describe(token)[1] for token in targets if token), sep=" | ")
+import sys
+
+from hf_lmtad.cli import main
+
+VOCABULARY = ["--recipe", "paper", "--predict", "cell", "--cell-m", "100"]
+
+if __name__ == "__main__":
+    main(["tokenizer", *VOCABULARY, *sys.argv[1:]])

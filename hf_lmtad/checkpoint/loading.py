@@ -1,15 +1,20 @@
 """A folder or a Hub id -> a detector, with one clear line for whatever is not one."""
 
+import copy
 import os
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
 from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
-from hf_lmtad.checkpoint.storage import open_detector, require_readable, summary_of
+from hf_lmtad.checkpoint.storage import open_detector, require_readable, seal, summary_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_checkpoint
+from hf_lmtad.scoring.calibration import Calibration
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
@@ -21,6 +26,26 @@ def load_detector(source: str | os.PathLike[str], device: str = "cpu") -> Detect
     model, tokenizer = load_model_and_tokenizer(source)
     detector = open_detector(model.to(device), tokenizer)
     warn_if_cut_short(summary_of(detector))
+    return detector
+
+
+def adopt(model: Any, tokenizer: TrajectoryTokenizer | None, alert_rate: float) -> Detector:
+    """A float32 copy of a model from the user's own loop, with a blank calibration. The original is left as it is."""
+    if type(model) is not GPT2LMHeadModel:
+        raise InputError(f"a checkpoint holds a GPT2LMHeadModel, not a {type(model).__name__}; pass the model itself")
+    if not isinstance(tokenizer, TrajectoryTokenizer) or model.config.vocab_size < len(tokenizer):
+        raise InputError("pass the tokenizer that this model was trained with, as tokenizer=")
+    if not all(weight.isfinite().all() for weight in model.parameters()):
+        raise InputError("this model's training diverged: some of its weights are not numbers")
+    with torch.random.fork_rng([]):  # a new model draws its weights
+        own = GPT2LMHeadModel(copy.deepcopy(model.config))
+    own.load_state_dict(model.state_dict())
+    detector = Detector(own.to(model.device), tokenizer)
+    papers_threshold = np.inf if tokenizer.scheme.recipe == "paper" else None
+    detector.calibration = Calibration(detector.recipe.statistics, {}, alert_rate, threshold=papers_threshold)
+    # A tokenizer of release 0.1.0 does not say what it counted, but then the model that came with it does.
+    before = getattr(model.config, "lmtad", {}).get("summary", {})
+    seal(detector, {name: tokenizer.counted.get(name, before.get(name, 0)) for name in ("trajectories", "points")})
     return detector
 
 

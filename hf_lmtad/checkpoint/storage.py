@@ -17,21 +17,11 @@ from hf_lmtad.checkpoint.migration import FORMAT_VERSION, migrated
 from hf_lmtad.errors import InputError
 from hf_lmtad.scoring.calibration import Calibration
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.tokenizer import COUNTS_FILE, TrajectoryTokenizer
+from hf_lmtad.tokenizer import TOKENIZER_FILES, TrajectoryTokenizer
 
 _SHIM_FILE = "lmtad_pipeline.py"
 _SHIM = "from hf_lmtad.pipeline import TrajectoryAnomalyPipeline  # noqa: F401\n"
-FILES = frozenset(
-    {
-        "config.json",
-        "model.safetensors",
-        "tokenizer.json",
-        "tokenizer_config.json",
-        "README.md",
-        COUNTS_FILE,
-        _SHIM_FILE,
-    }
-)
+FILES = TOKENIZER_FILES | {"config.json", "model.safetensors", "README.md", _SHIM_FILE}
 
 
 def summary_of(detector: Detector) -> dict[str, Any]:
@@ -63,14 +53,16 @@ def write_checkpoint(detector: Detector, folder: str | os.PathLike[str]) -> None
     detector.tokenizer.save_pretrained(folder)
     Path(folder, _SHIM_FILE).write_text(_SHIM)
     Path(folder, "README.md").write_text(model_card(detector, summary_of(detector)), encoding="utf-8")
-    for path in Path(folder).glob("*.safetensors"):  # written for their owner alone, whatever the umask
-        shutil.copymode(Path(folder, "config.json"), path)
+    # It is written for its owner alone, whatever the umask.
+    shutil.copymode(Path(folder, "config.json"), Path(folder, "model.safetensors"))
 
 
 def require_readable(config: Any) -> None:
     stored = getattr(config, "lmtad", None)
     if not isinstance(stored, dict):
-        raise InputError("this model is not an hf_lmtad checkpoint; make one with lmtad train")
+        raise InputError(
+            "this model is not an hf_lmtad checkpoint; lmtad train makes one, as does hf_lmtad.calibrate(model, ...)"
+        )
     version = stored.get("format_version")
     if isinstance(version, int) and version > FORMAT_VERSION:
         raise InputError(

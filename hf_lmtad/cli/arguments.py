@@ -45,6 +45,11 @@ def build_parser() -> argparse.ArgumentParser:
     for add in (_overwrite, _alert_rate, _training, _reading):
         add(sub)
 
+    sub = command("tokenizer", "build and save a tokenizer, for a training loop of your own", data)
+    sub.add_argument("--out", type=Path, required=True, metavar="DIR")
+    for add in (_overwrite, _tokens, _reading):
+        add(sub)
+
     sub = command("score", "score each trajectory", model, data)
     sub.add_argument("--out", default="-", help=".parquet, .csv, .jsonl or .geojson; - prints CSV; a folder gets parts")
     sub.add_argument("--per-point", action="store_true", help="a row for each point, with its row in the input")
@@ -131,7 +136,6 @@ def _kinds(parser: argparse.ArgumentParser) -> None:
 
 def _training(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("training").add_argument
-    add("--recipe", choices=("default", "paper"))
     add(
         "--size",
         choices=("tiny", "small", "medium", "paper"),
@@ -140,9 +144,15 @@ def _training(parser: argparse.ArgumentParser) -> None:
     add("--seed", type=int, metavar="N")
     add("--minutes", type=float, metavar="M", help="train for at most this long")
     add("--steps", type=_positive_int, metavar="N", help="this many updates, instead of what the data suggests")
+    add("--trainer-arg", dest="trainer_args", action=_Pairs, type=_json_pair, metavar="NAME=VALUE", help="repeatable")
+    _tokens(parser)
+
+
+def _tokens(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("tokens").add_argument
+    add("--recipe", choices=("default", "paper"))
     add("--predict", action="append", metavar="FIELD", help="a field or column to predict; repeatable")
     add("--context", action="append", metavar="FIELD", help="a field or column to condition on; repeatable")
-    add("--trainer-arg", dest="trainer_args", action=_Pairs, type=_json_pair, metavar="NAME=VALUE", help="repeatable")
     add = parser.add_argument_group("scales, fitted to the data unless given").add_argument
     add("--cell-m", type=float, metavar="M")
     add("--move-m", type=float, metavar="M")

@@ -16,6 +16,7 @@ lazy from hf_lmtad.checkpoint.loading import load_detector, load_model_and_token
 lazy from hf_lmtad.cli.demo import run_demo
 lazy from hf_lmtad.cli.findings import print_findings
 lazy from hf_lmtad.cli.scoring import score_to_file
+lazy from hf_lmtad.cli.tokenizing import save_tokenizer
 lazy from hf_lmtad.monitor import feed
 lazy from hf_lmtad.output import write_csv
 
@@ -45,6 +46,10 @@ def scan(data: str, out: Path, **options: Any) -> None:
 
 def train(data: str, out: Path, **options: Any) -> None:
     logger.info("Saved %s", hf_lmtad.train(data, out, progress=_shows_progress(), **options))
+
+
+def tokenizer(data: str, out: Path, **options: Any) -> None:
+    save_tokenizer(data, out, **options)
 
 
 def score(model: str, data: str, out: str, **options: Any) -> None:

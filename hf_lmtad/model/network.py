@@ -1,7 +1,7 @@
 """The GPT-2 itself, and its stock forward pass over summed embeddings."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -26,22 +26,24 @@ SIZES = {
 }
 
 
-def new_model(size: Size, tokens: int, window: int, dropout: float) -> GPT2LMHeadModel:
-    config = GPT2Config(
-        vocab_size=tokens,
-        n_positions=window,
-        n_embd=size.width,
-        n_layer=size.layers,
-        n_head=size.heads,
-        activation_function="relu",
-        resid_pdrop=dropout,
-        embd_pdrop=dropout,
-        attn_pdrop=0,
-        pad_token_id=PAD,
-        bos_token_id=SOT,
-        eos_token_id=EOT,
-    )
-    return GPT2LMHeadModel(config)
+def new_model(size: Size, tokens: int, window: int, dropout: float, **config: Any) -> GPT2LMHeadModel:
+    usual = {
+        "vocab_size": tokens,
+        "n_positions": window,
+        "n_embd": size.width,
+        "n_layer": size.layers,
+        "n_head": size.heads,
+        "activation_function": "relu",
+        "resid_pdrop": dropout,
+        "embd_pdrop": dropout,
+        "attn_pdrop": 0,
+        "pad_token_id": PAD,
+        "bos_token_id": SOT,
+        "eos_token_id": EOT,
+    }
+    model = GPT2LMHeadModel(GPT2Config(**usual | config))
+    model.loss_type = "ForCausalLM"  # or the loss that it reports is too low, by one token in each sequence
+    return model
 
 
 def operations_per_step(config: GPT2Config, heads: list[np.ndarray]) -> int:

@@ -9,7 +9,7 @@ import pandas as pd
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.model.passes import POINTS, Pass
 from hf_lmtad.recipes import folds
-from hf_lmtad.recipes.base import Finding, Measured, Observed, Recipe, Statistic, folded
+from hf_lmtad.recipes.base import Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
 from hf_lmtad.recipes.explanations import at_step, contrast
 from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.scales import Scale
@@ -56,7 +56,10 @@ class PaperRoutes(_Paper):
 
 
 class PaperRoutines(_Paper):
-    """As in the paper's equation 6, context is given and not predicted. So a day without visits has no perplexity."""
+    """The model learns where a day ends, but perplexity is of the visits alone, as in the paper's equation 6.
+
+    So a day without visits has none.
+    """
 
     has_episodes = True
 
@@ -66,6 +69,10 @@ class PaperRoutines(_Paper):
 
     def steps(self, points: Trajectories, finished: bool = True) -> Steps:
         return one_after_another(points, self.vocabulary, start=[], has_end=False)
+
+    def lessons(self, points: Trajectories, rng: np.random.Generator | None) -> list[Lesson]:
+        steps = one_after_another(points, self.vocabulary, start=[], has_end=True)
+        return [Lesson(POINTS, steps.inputs, steps.targets, steps.offsets)]
 
     def _limits(self, tally: Tally) -> tuple[np.ndarray, np.ndarray]:
         return tally.of_days()

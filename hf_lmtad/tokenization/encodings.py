@@ -1,41 +1,64 @@
-"""Steps as transformers lays out a tokenizer's output, and ids as words."""
+"""Between trajectories and the lists that transformers expects of a tokenizer."""
 
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from datasets import Dataset
+from datasets.formatting.formatting import LazyBatch
 
+from hf_lmtad.corpus import Cut, Trajectories, from_records, load_corpus, to_trajectories
 from hf_lmtad.reading.values import SEQUENCES
+from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.vocabulary import EOT, Vocabulary
 
 
 def is_trajectories(given: Any) -> bool:
     """Or else it is text."""
-    return isinstance(given[0] if isinstance(given, list | tuple) and given else given, Mapping)
+    first = given[0] if isinstance(given, list | tuple) and given else given
+    return isinstance(first, Mapping | Dataset | pd.DataFrame)
 
 
-def is_batch_of_rows(given: Mapping[str, Any]) -> bool:
-    """As `dataset[:8]` and a batched `map` give. One trajectory holds at most one list of lists, which is its line."""
-    columns = [given[name] for name in given]
-    if not all(isinstance(column, SEQUENCES) and len(column) for column in columns):
+def points_of(given: Any, cut: Cut) -> tuple[Trajectories, bool]:
+    """Also whether they came as a batch. What is neither a dict nor a list goes to `load_corpus`."""
+    if isinstance(given, list | tuple):
+        return from_records(given, cut), True
+    if not isinstance(given, Mapping):
+        return to_trajectories(load_corpus(given, like=cut)), True
+    columns = dict(given)
+    if isinstance(given, LazyBatch) or _holds_rows(columns):
+        rows = [dict(zip(columns, values, strict=True)) for values in zip(*columns.values(), strict=True)]
+        return from_records(rows, cut), True
+    return from_records([columns], cut), False
+
+
+def _holds_rows(columns: Mapping[str, Any]) -> bool:
+    """As `dataset[:8]` does. One trajectory has at most one list of lists, which is its line."""
+    if not all(isinstance(column, SEQUENCES) for column in columns.values()):
         return False
-    return sum(isinstance(next(iter(column)), SEQUENCES) for column in columns) > 1
+    are_nested = [isinstance(next(iter(column), None), SEQUENCES) for column in columns.values()]
+    return sum(are_nested) > 1 and len({len(column) for column in columns.values()}) == 1
 
 
 def plain_sequences(inputs: np.ndarray, offsets: np.ndarray) -> dict[str, list[Any]]:
-    """One token to a step, with the end token, as any causal language model takes them."""
-    ids = inputs[:, 0].tolist()
-    return {"input_ids": [[*ids[start:end], EOT] for start, end in pairwise(offsets.tolist())]}
+    """One token to a step, and the end token, as any causal language model takes them."""
+    return {"input_ids": [[*inputs[start:end, 0].tolist(), EOT] for start, end in pairwise(offsets.tolist())]}
 
 
-def summed_sequences(inputs: np.ndarray, targets: np.ndarray, offsets: np.ndarray) -> dict[str, list[Any]]:
+def summed_sequences(steps: Steps) -> dict[str, list[Any]]:
     """Several tokens to a step. The labels are already shifted."""
-    bounds = list(pairwise(offsets.tolist()))
+    bounds = list(pairwise(steps.offsets.tolist()))
     return {
-        name: [ids[start:end].tolist() for start, end in bounds]
-        for name, ids in (("input_ids", inputs), ("labels", targets))
+        "input_ids": [steps.inputs[start:end].tolist() for start, end in bounds],
+        "labels": [steps.targets[start:end].tolist() for start, end in bounds],
     }
+
+
+def depth_of(ids: Any) -> int:
+    """Of nested lists."""
+    return 1 + max(map(depth_of, ids), default=0) if isinstance(ids, list | tuple) else 0
 
 
 def readable(token: str, vocabulary: Vocabulary) -> str:

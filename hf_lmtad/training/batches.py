@@ -66,22 +66,22 @@ class Batches(torch.utils.data.Dataset):
 
     def _batches(self, number: int) -> list[_Batch]:
         rng, batches = np.random.default_rng([self._seed or 0, number]), []
-        for lesson in _by_reading(self._lessons(number, rng)):
-            window = window_for(lesson.reading, self._positions).length
-            starts, lengths, _ = windows_of(lesson.offsets, window, window)
+        for lesson, starts, lengths in windowed(self._lessons(number, rng), self._positions):
             by_length = np.argsort(lengths + rng.random(len(lengths)))
             groups = np.split(by_length, _bounds(lengths[by_length], self._batch_steps))
             batches += [_Batch(lesson, starts[chosen], lengths[chosen]) for chosen in groups if len(chosen)]
         return [batches[k] for k in rng.permutation(len(batches))]
 
 
-def _by_reading(lessons: list[Lesson]) -> list[Lesson]:
-    """One lesson for each reading."""
+def windowed(lessons: list[Lesson], positions: int) -> list[_Batch]:
+    """All the windows of each reading, for a model that has this many positions."""
     joined = []
     for reading in dict.fromkeys(lesson.reading for lesson in lessons):
         _, inputs, targets, offsets = zip(*(lesson for lesson in lessons if lesson.reading == reading), strict=True)
-        lengths = np.concatenate([np.diff(own) for own in offsets])
-        joined.append(Lesson(reading, np.concatenate(inputs), np.concatenate(targets), offsets_of(lengths)))
+        bounds = offsets_of(np.concatenate([np.diff(own) for own in offsets]))
+        window = window_for(reading, positions).length
+        starts, lengths, _ = windows_of(bounds, window, window)
+        joined.append(_Batch(Lesson(reading, np.concatenate(inputs), np.concatenate(targets), bounds), starts, lengths))
     return joined
 
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 import numpy as np
+from transformers import GPT2LMHeadModel
 
 from hf_lmtad.checkpoint.card import model_card
-from hf_lmtad.checkpoint.loading import load_detector
+from hf_lmtad.checkpoint.loading import adopt, load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
@@ -23,6 +24,7 @@ from hf_lmtad.scoring.calibration import Calibration, checked_rate
 from hf_lmtad.scoring.corpora import in_parallel, parts_of
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.held_out import HeldOut
+from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.splits import MOST_HELD_OUT
 
 logger = logging.getLogger(__name__)
@@ -93,29 +95,38 @@ def _is_hub_snapshot(folder: Path) -> bool:
 
 @shows_keywords
 def calibrate(
-    model: str | os.PathLike[str],
+    model: str | os.PathLike[str] | GPT2LMHeadModel,
     data: Any,
     out: str | os.PathLike[str] | None = None,
     *,
+    tokenizer: TrajectoryTokenizer | None = None,
     alert_rate: float | None = None,
     overwrite: bool = False,
     **load_options: Unpack[LoadKeywords],
 ) -> Path:
-    """Reset a model's thresholds, without training.
+    """Set a model's thresholds, without training.
 
     Args:
-        model: A checkpoint's folder or Hub id.
+        model: A checkpoint's folder or Hub id, or a GPT-2 that you trained yourself.
         data: Recent data that it was not trained on; anything that `load_corpus` takes.
         out: The folder to save it in. Without one, its own folder is updated.
+        tokenizer: That of a GPT-2 that you trained yourself.
         alert_rate: The share of normal trajectories to flag; by default, as before.
         overwrite: Replace an earlier model in `out`.
     """
-    detector = load_detector(model, str(processes().device))
-    earlier, earlier_card = detector.calibration, model_card(detector, summary_of(detector))
-    if out is None and (not Path(model).is_dir() or _is_hub_snapshot(Path(model))):
-        raise InputError("give --out, the folder to save the recalibrated model in")
+    if isinstance(model, str | os.PathLike):
+        if tokenizer is not None:
+            raise InputError("a checkpoint has its own tokenizer; leave tokenizer out, or pass the model itself")
+        detector = load_detector(model, str(processes().device))
+        earlier_card = model_card(detector, summary_of(detector))
+        may_be_updated = Path(model).is_dir() and not _is_hub_snapshot(Path(model))
+    else:
+        detector, may_be_updated = adopt(model, tokenizer, USUAL_ALERT_RATE), False
     if out is not None:
         require_replaceable(out, overwrite, FILES)
+    elif not may_be_updated:
+        raise InputError("give --out, the folder to save the calibrated model in")
+    earlier = detector.calibration
     rate = earlier.deciding_rate if alert_rate is None else checked_rate(alert_rate)
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     points = to_trajectories(corpus, np.sort(np.random.default_rng(0).permutation(len(corpus))[:MOST_HELD_OUT]))

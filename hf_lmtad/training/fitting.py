@@ -28,6 +28,7 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.files import explaining_full_disk
 from hf_lmtad.model.network import SIZES, new_model, operations_per_step
 from hf_lmtad.model.passes import POINTS
+from hf_lmtad.model.windows import positions_for
 from hf_lmtad.processes import keeping_global_state, processes
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenizer import TrajectoryTokenizer
@@ -71,7 +72,7 @@ def fit_model(
     else:
         # Dropout pays only where the data is small enough to be seen over and over.
         dropout = 0.1 if is_paper and EPOCHS * len(steps.point) < most_seen else 0.0
-        model = new_model(size, len(vocabulary.tokens), _window(steps, tokenizer.scheme.recipe), dropout)
+        model = new_model(size, len(vocabulary.tokens), positions_for(steps.lengths, tokenizer.scheme.recipe), dropout)
     learner = Learner(model, recipe)
 
     batch_steps = int(np.clip(len(steps.point) // 128, 256, 2048))
@@ -114,12 +115,6 @@ def fit_model(
         figures |= cut_short_figures(state.global_step, min(settings.steps or suggested, suggested))
         warn_if_cut_short(figures)
     return model.eval(), figures | {"validation_loss": state.best_metric and round(state.best_metric, 4)}
-
-
-def _window(steps: Steps, recipe: str) -> int:
-    """The paper's model sees a whole trajectory. Ours gains nothing from more than the recent past."""
-    longest, most = (steps.lengths.max() + 1, 1024) if recipe == "paper" else (np.quantile(steps.lengths, 0.99), 128)
-    return int(np.clip(2 ** np.ceil(np.log2(max(longest, 1))), 16, most))
 
 
 def _suggested_updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int) -> int:

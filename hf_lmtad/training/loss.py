@@ -25,7 +25,9 @@ class Learner(torch.nn.Module):
 
     def __init__(self, model: GPT2LMHeadModel, recipe: Recipe) -> None:
         super().__init__()
-        self.transformer = model.transformer  # without the output layer, which only repeats the embeddings
+        self.transformer = model.transformer
+        # Trainer cannot save a module that holds one weight twice.
+        self.own_output = None if model.lm_head.weight is model.transformer.wte.weight else model.lm_head
         heads, trimming_nats = recipe.heads(), recipe.trimming_nats()
         self._sizes = {reading: [len(ids) for ids in own] for reading, own in heads.items()}
         for reading, own in heads.items():
@@ -38,10 +40,14 @@ class Learner(torch.nn.Module):
     def forward(
         self, inputs: torch.Tensor, labels: torch.Tensor, weight: torch.Tensor, reading: str = POINTS
     ) -> dict[str, torch.Tensor]:
-        """Nats for each step, summed over the heads. A negative label stands for that token or any later one."""
+        return {"loss": self.nats(inputs, labels, reading) * weight.float()}
+
+    def nats(self, inputs: torch.Tensor, labels: torch.Tensor, reading: str) -> torch.Tensor:
+        """Summed over the steps and the heads. A negative label stands for that token or any later one."""
         hidden, wanted = hidden_states(self, inputs).flatten(0, 1), labels.flatten(0, 1)
         columns = self.columns[wanted.abs()]
-        outputs = self.transformer.wte.weight.index_select(0, getattr(self, f"predicted_in_{reading}"))
+        output_layer = self.own_output or self.transformer.wte
+        outputs = output_layer.weight.index_select(0, getattr(self, f"predicted_in_{reading}"))
         losses = []
         for head, output in enumerate(outputs.split(self._sizes[reading])):
             logs = functional.linear(hidden, output).float().log_softmax(1)
@@ -59,7 +65,7 @@ class Learner(torch.nn.Module):
             is_spared = 2 * self.trimming_nats[inputs].isnan().sum((1, 2)) > (labels[..., 0] != PAD).sum(1)
             peaks = peaks.masked_fill(is_spared, torch.nan)
             windows = windows * ~(peaks >= peaks.nanmedian() + _TRIMMED_NATS)
-        return {"loss": windows.sum() * weight.float()}
+        return windows.sum()
 
 
 def start_from_marginals(model: GPT2LMHeadModel, heads: list[np.ndarray], lessons: list[Lesson]) -> None:
@@ -73,4 +79,4 @@ def start_from_marginals(model: GPT2LMHeadModel, heads: list[np.ndarray], lesson
     for ids in heads:
         bins = np.arange(len(ids))
         smoothed = np.exp(-_PRIOR_DECAY * np.abs(bins - bins[:, None])) @ (counts[ids] + 1e-9)  # type: ignore[index]
-        gpt.wte.weight.data[ids, -1] = torch.from_numpy(np.log(smoothed / smoothed.max()) / _PRIOR_GAIN).float()
+        model.lm_head.weight.data[ids, -1] = torch.from_numpy(np.log(smoothed / smoothed.max()) / _PRIOR_GAIN).float()
