@@ -16,6 +16,7 @@ from hf_lmtad.corpus import dataset, defaults, trip_rules
 from hf_lmtad.corpus.assembling import assemble
 from hf_lmtad.corpus.census import Census, Tracks, order_tracks
 from hf_lmtad.corpus.cleaning import SAME_TIME
+from hf_lmtad.corpus.coverage import coverage_of, with_cut_offs
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.days import cut_days, to_visits, with_day_starts
 from hf_lmtad.corpus.local_time import note_repeated_hour
@@ -162,6 +163,7 @@ def _trajectories(
         for batch in spool.batches():
             lacking = "trajectory_id" if cut.own_ids else "user_id"
             notes.count(f"Dropped points with no {lacking}", batch["row"][tracks.rank[batch["track"]] < 0])
+    coverage = coverage_of(census, tracks, cut, instants) if cut.kind == "routine" else None
     for span, batch in in_chunks(spool, tracks.rank, tracks.sizes):
         if "placeholder" in batch:
             notes.count("Rows with an empty list of points", batch["row"][batch["placeholder"]])
@@ -173,10 +175,14 @@ def _trajectories(
             notes.count(f"Times with no offset among others with one, read as {cut.timezone or 'UTC'}", naive)
         batch = _decoded(batch | {"track": batch["track"] - span.start}, reader, cut)
         cleaned = assemble(batch, tracks.trajectory_id[span], tracks.user_id[span], cut, instants, notes)
-        if cut.kind == "route":
+        if coverage is None:
             pieces = cut_trips(cleaned, cut)
             if cut.own_ids:
                 trip_rules.note_reused_ids(pieces, notes)
         else:
-            pieces = with_day_starts(to_visits(cleaned, cut), cut) if cut.own_ids else cut_days(cleaned, cut, notes)
+            if cut.own_ids:
+                days = with_day_starts(to_visits(cleaned, cut), cut)
+            else:
+                days = cut_days(cleaned, coverage.until_s[span], cut, notes)
+            pieces = with_cut_offs(days, cleaned, coverage.of(span), cut)
         yield pieces, instants

@@ -14,11 +14,12 @@ from hf_lmtad.reading.values import objects
 
 
 class Census:
-    """How many points each track code has and when it starts, and whether any time states its offset."""
+    """How many points each track code has, when it starts and ends, and whether any time states its offset."""
 
     def __init__(self) -> None:
         self.sizes = np.zeros(0, np.int64)
-        self.first_s = np.zeros(0)
+        self.first_s, self.last_s = np.zeros(0), np.zeros(0)
+        self.first_offset_s, self.last_offset_s = np.zeros(0), np.zeros(0)  # as those two times state them
         self.offsets_stated = False
 
     def add(self, batch: Batch) -> None:
@@ -27,9 +28,16 @@ class Census:
         self.sizes = counts + np.pad(self.sizes, (0, new))
         require_track_size(int(self.sizes.max()))
         self.first_s = np.pad(self.first_s, (0, new), constant_values=np.inf)
+        self.last_s = np.pad(self.last_s, (0, new), constant_values=-np.inf)
+        self.first_offset_s = np.pad(self.first_offset_s, (0, new))
+        self.last_offset_s = np.pad(self.last_offset_s, (0, new))
         if "time_s" in batch:
-            timed = np.isfinite(batch["time_s"])
-            np.minimum.at(self.first_s, batch["track"], np.where(timed, batch["time_s"], np.inf))
+            track, time_s, timed = batch["track"], batch["time_s"], np.isfinite(batch["time_s"])
+            np.minimum.at(self.first_s, track, np.where(timed, time_s, np.inf))
+            np.maximum.at(self.last_s, track, np.where(timed, time_s, -np.inf))
+            for end_s, offset_s in ((self.first_s, self.first_offset_s), (self.last_s, self.last_offset_s)):
+                is_end = time_s == end_s[track]
+                offset_s[track[is_end]] = batch["offset_s"][is_end]
             self.offsets_stated |= bool((timed & ~np.isnan(batch["offset_s"])).any())
 
 

@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.corpus.cut import Cut
-from hf_lmtad.corpus.trajectories import NEXT_FIX, Trajectories, offsets_of
+from hf_lmtad.corpus.trajectories import CUT_OFFS, NEXT_FIX, Trajectories, offsets_of
 from hf_lmtad.corpus.trips import as_datetimes
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
@@ -77,8 +77,7 @@ def _to_batch(trajectories: Trajectories, instants: bool, cut: Cut) -> pa.Record
         "start_time": pa.array(t.start_time, pa.timestamp("us", "UTC" if t.start_is_utc else None)),
         "n_points": pa.array(t.lengths),
     }
-    if cut.kind == "route":
-        columns |= {name: pa.array(getattr(t, name)) for name in NEXT_FIX}
+    columns |= {name: pa.array(getattr(t, name)) for name in (NEXT_FIX if cut.kind == "route" else CUT_OFFS)}
     return pa.record_batch(columns | {name: pa.ListArray.from_arrays(offsets, v) for name, v in points.items()})
 
 
@@ -157,7 +156,7 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
         row=points("row").to_numpy().copy(),
         labels={name: coded(points(name), lambda text: text).decoded() for name in labels},
         numbers={name: floats(name, np.nan) for name in cut.numbers},
-        **{name: table[name].to_numpy() for name in NEXT_FIX if name in table.column_names},
+        **{name: table[name].to_numpy() for name in (*NEXT_FIX, *CUT_OFFS) if name in table.column_names},
         geographic=geographic,
         start_is_utc=table["start_time"].type.tz is not None,
     )

@@ -66,8 +66,8 @@ def with_day_starts(days: Trajectories, cut: Cut, day: np.ndarray | None = None)
     return replace(days, start_time=as_datetimes(np.where(on_date, first_s, midnight_s + start_s)), start_is_utc=False)
 
 
-def cut_days(tracks: Trajectories, cut: Cut, notes: Notes) -> Trajectories:
-    """One trajectory for each user and local day, from their first day to their last."""
+def cut_days(tracks: Trajectories, until_s: np.ndarray, cut: Cut, notes: Notes) -> Trajectories:
+    """One trajectory for each user and local day, from their first day to their last, or to that of `until_s`."""
     untimed = np.isnan(tracks.time_s)
     notes.count("Dropped points with no time", tracks.row[untimed])
     tracks = tracks.where(~untimed)
@@ -83,10 +83,15 @@ def cut_days(tracks: Trajectories, cut: Cut, notes: Notes) -> Trajectories:
     notes.count(
         f"Silences of over {MAX_EMPTY_DAYS} days, left without empty days", tracks.row[seen[absent & same_user]]
     )
-    every_key = ranges(keys[seen], np.where(absent, 1, ahead))
+    last = seen[~same_user]
+    empty_days = day_number(np.nan_to_num(until_s[tracks.owner[last]], nan=-1e12), cut) - _day_of(keys[last])
+    lengths = np.where(absent, 1, ahead)
+    lengths[~same_user] = 1 + empty_days.clip(0, MAX_EMPTY_DAYS)
+    notes.count("Users whose visits stop while most others' go on", tracks.row[last[empty_days > 0]])
+    every_key = ranges(keys[seen], lengths)
     visit_keys = _day_keys(visits, cut) if cut.staypoints else keys
     day_of_visit = np.minimum(every_key.searchsorted(visit_keys), len(every_key) - 1)
-    user_id, day = tracks.user_id[every_key >> 32], (every_key & 0xFFFFFFFF) - 2**31
+    user_id, day = tracks.user_id[every_key >> 32], _day_of(every_key)
     days = replace(
         visits,
         trajectory_id=objects(map(day_id, user_id, day.tolist(), strict=False)),
@@ -94,6 +99,10 @@ def cut_days(tracks: Trajectories, cut: Cut, notes: Notes) -> Trajectories:
         offsets=offsets_of(np.bincount(day_of_visit, minlength=len(every_key))),
     )
     return with_day_starts(days, cut, day)
+
+
+def _day_of(keys: np.ndarray) -> np.ndarray:
+    return (keys & 0xFFFFFFFF) - 2**31
 
 
 def _day_keys(tracks: Trajectories, cut: Cut) -> np.ndarray:

@@ -17,7 +17,7 @@ from hf_lmtad.reading.zones import changes_of
 
 # A corpus has columns of these names, so a feature cannot.
 _RESERVED = {"trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row"}
-_RESERVED |= {"duration_s", "utc_offset_s", "next_time_s", "next_x", "next_y"}
+_RESERVED |= {"duration_s", "utc_offset_s", "next_time_s", "next_x", "next_y", "seen_from_s", "seen_until_s"}
 _UNITS_S = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
 _UNITS_S |= {"d": 86_400, "day": 86_400}
 

@@ -15,7 +15,7 @@ from hf_lmtad.corpus.keys import by_keys, flat, layout_for, parse
 from hf_lmtad.corpus.local_time import lacks_zone
 from hf_lmtad.corpus.positions import require_degrees
 from hf_lmtad.corpus.spool import by_track
-from hf_lmtad.corpus.trajectories import NEXT_FIX, Trajectories, ordinals
+from hf_lmtad.corpus.trajectories import CUT_OFFS, NEXT_FIX, Trajectories, ordinals
 from hf_lmtad.corpus.trips import NO_ID, first_values, with_trip_starts
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import CLOCK_PARTS, IDS, has_time
@@ -76,11 +76,12 @@ def _trajectories(batch: Batch, ids: Batch, records: Sequence[Mapping[str, Any]]
     tracks = assemble(batch, np.where(ids["trajectory_id"], ids["trajectory_id"], NO_ID), ids["user_id"], cut, instants)
     if "x" in batch and (cut.kind == "route" or cut.centre):
         _require_positions(batch, tracks, cut)
+    names = CUT_OFFS if cut.kind == "routine" else NEXT_FIX
+    if any(names[-1] in record for record in records):  # as a corpus's rows do
+        stated: Fields = {name: numbers([record.get(name) for record in records]) for name in names}
+        tracks = replace(tracks, **stated)
     if cut.kind == "routine":
         return _as_days(tracks, records, ids["trajectory_id"], cut)
-    if any("next_x" in record for record in records):  # as a corpus's rows do
-        time_s, x, y = (numbers([record.get(name) for record in records]) for name in NEXT_FIX)
-        tracks = replace(tracks, next_time_s=time_s, next_x=x, next_y=y)
     return with_trip_starts(tracks)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 NEXT_FIX = ("next_time_s", "next_x", "next_y")
+CUT_OFFS = ("seen_from_s", "seen_until_s")
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
@@ -50,11 +51,14 @@ class Trajectories:
     next_time_s: np.ndarray = field(default_factory=lambda: np.empty(0))
     next_x: np.ndarray = field(default_factory=lambda: np.empty(0))
     next_y: np.ndarray = field(default_factory=lambda: np.empty(0))
+    # One per day: if the data begins or ends within it, how long after the day's start. Otherwise NaN.
+    seen_from_s: np.ndarray = field(default_factory=lambda: np.empty(0))
+    seen_until_s: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     def __post_init__(self) -> None:
         # Left out, or left over from other trajectories whose points were regrouped into these.
-        if len(self.next_time_s) != len(self):
-            for name in NEXT_FIX:
+        for name in (*NEXT_FIX, *CUT_OFFS):
+            if len(getattr(self, name)) != len(self):
                 object.__setattr__(self, name, np.full(len(self), np.nan))
 
     def __len__(self) -> int:
@@ -77,9 +81,7 @@ class Trajectories:
             trajectory_id=self.trajectory_id[chosen],
             user_id=self.user_id[chosen],
             start_time=self.start_time[chosen],
-            next_time_s=self.next_time_s[chosen],
-            next_x=self.next_x[chosen],
-            next_y=self.next_y[chosen],
+            **{name: getattr(self, name)[chosen] for name in (*NEXT_FIX, *CUT_OFFS)},
         )
 
     def where(self, keep: np.ndarray) -> Trajectories:

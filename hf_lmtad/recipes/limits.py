@@ -65,7 +65,7 @@ class Tally:
         limits |= {"missing_field": self.lacks_fields(), "unknown_user": self.has_new_user()}
         return _first(limits), ~too_short & ~other_rate & (~outside | judged_anywhere)
 
-    def of_days(self) -> tuple[np.ndarray, np.ndarray]:
+    def of_days(self, is_cut_off: np.ndarray | bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Each one's status, and whether it can be scored."""
         steps, vocabulary, n_points = self._seen.steps, self._recipe.vocabulary, self._run.n_points
         outside, new_user = self.is_outside(), self.has_new_user()
@@ -73,7 +73,11 @@ class Tally:
         new_place = self.sum("new places", (steps.targets[:, 0] == unknown) & (steps.lacking == 0)) > 0
         limits = {"too_short": ~self.has_steps & (n_points > 0), "outside_area": outside}
         limits |= {"missing_field": self.lacks_fields(), "unknown_user": new_user}
-        limits |= {"unknown_place": new_place, "empty_day": n_points == 0}
+        limits |= {
+            "cut_off": np.broadcast_to(is_cut_off, len(n_points)),
+            "unknown_place": new_place,
+            "empty_day": n_points == 0,
+        }
         visits = self.sum("visits", self.is_real)
         blank_visits = self.sum("blank visits", self.is_real & (steps.lacking >= steps.targets.shape[1]))
         # A known person's day far away is worth a score.

@@ -19,6 +19,7 @@ _LOWEST_P = 1e-4  # so that no one day can make an episode
 # the daily chance that an episode starts, the share of its days that are odd, and how low their p-values tend to be.
 _ANY, _VENUE = (1e-5, 0.8, 0.18), (1e-3, 0.2, 0.2)
 _MOST_DAY_NATS, _BORROWED_DAYS = 3, 60  # in a user's usual level: the most that a day adds; ordinary days assumed
+_NEAR_DAYS = 14  # on either side of a day may belong to the same change, so they are left out of that level
 
 
 def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[str, pa.Array]:
@@ -35,7 +36,7 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     score = np.full(len(points), np.nan)
     by_source = []
     for p, (start, share, power) in sources:
-        likelihood_ratio = 1 - share + share * power * np.maximum(_for_user(p, user)[order], _LOWEST_P) ** (power - 1)
+        likelihood_ratio = 1 - share + share * power * np.maximum(_for_user(p[order], user[order]), _LOWEST_P) ** (power - 1)
         by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan
@@ -51,11 +52,17 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
 
 
 def _for_user(p: np.ndarray, user: np.ndarray) -> np.ndarray:
-    """Someone who is always hard to predict has not changed, so their p-values are tempered by their usual level."""
+    """Someone who is always hard to predict has not changed, so their p-values are tempered by their usual level.
+
+    The days come in order of user and date.
+    """
     nats = np.minimum(-np.log(np.maximum(p, _LOWEST_P)), _MOST_DAY_NATS)
-    total, days = np.bincount(user, np.nan_to_num(nats)), np.bincount(user, ~np.isnan(nats))
+    first, end, row = user.searchsorted(user), user.searchsorted(user, "right"), np.arange(len(user))
+    near_first, near_end = np.maximum(row - _NEAR_DAYS, first), np.minimum(row + _NEAR_DAYS + 1, end)
+    sums = (np.append(0, values.cumsum()) for values in (np.nan_to_num(nats), ~np.isnan(nats)))
+    total, days = (so_far[end] - so_far[near_end] + so_far[near_first] - so_far[first] for so_far in sums)
     level = (total + _BORROWED_DAYS) / (days + _BORROWED_DAYS)  # an ordinary user's is about 1
-    return p ** (1 / np.maximum(level, 1)[user])
+    return p ** (1 / np.maximum(level, 1))
 
 
 @njit(cache=True, nogil=True)

@@ -33,7 +33,7 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
     rows = corpus.select_columns(["user_id", "start_time", "n_points"]).with_format("arrow")[:].to_pandas()
     points = rows["n_points"].to_numpy()
     is_routine = cut_of(corpus).kind == "routine"
-    usable = np.ones(len(rows), bool) if is_routine else points > 1
+    usable = ~_after_last_visit(rows) if is_routine else points > 1
     count = int(usable.sum())
     if count < FEWEST_TRAJECTORIES:
         raise InputError(
@@ -60,6 +60,12 @@ def with_everything(split: Split) -> Split:
     """For the model that is kept, where data is too scarce to hold any back. The folds' models calibrate it."""
     nothing = split.unseen[:0]
     return Split(np.union1d(split.training, split.calibration), split.validation, nothing, nothing)
+
+
+def _after_last_visit(rows: pd.DataFrame) -> np.ndarray:
+    """The empty days of someone who has vanished must not become their routine."""
+    visited = rows["start_time"].where(rows["n_points"] > 0)
+    return (rows["start_time"] > visited.groupby(rows["user_id"], dropna=False).transform("max")).to_numpy()
 
 
 def _first(chosen: np.ndarray, points: np.ndarray, most_points: int, fewest: int = 1) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The ways in which a day can be odd. docs/routines.md gives the reasoning."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,31 +13,54 @@ from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, R
 from hf_lmtad.recipes.explanations import at_step, contrast
 from hf_lmtad.recipes.hiding import with_fields_hidden
 from hf_lmtad.recipes.limits import Tally
+from hf_lmtad.recipes.ranges import RANGES, Ranges
 from hf_lmtad.recipes.routine.habits import Habits, count_habits
-from hf_lmtad.recipes.scales import Scale, Weighted
+from hf_lmtad.recipes.routine.hours import Hours
+from hf_lmtad.recipes.scales import Scale, Tail, Weighted
 from hf_lmtad.tokenization.fields import WEEKDAYS, weekday_numbers
 from hf_lmtad.tokenization.scheme import Scheme, fit_days, offered_fields, with_fields
-from hf_lmtad.tokenization.steps import Steps, side_by_side
+from hf_lmtad.tokenization.steps import NO_POINT, Steps, side_by_side
 from hf_lmtad.tokenization.vocabulary import EOT, Vocabulary
+from hf_lmtad.words import metres
 
 WHERE = ("venue_id", "cell", "h3")
 _USUAL_CHOICE_NATS = 1.0  # picking among a few favourites
 _MOST_FIELDS = 4  # more than this only say the same thing again
 _NOT_COMPARED_NATS = -10.0  # at each step, so that `unlike_user` never counts in a model of one user
+# Hours, areas and modes differ from person to person, and a newcomer may combine them as no known user does. Held-out
+# days cannot show that, as they are of known users. So a newcomer's count only when they are some 150 times rarer.
+_PERSONAL_NATS = 5.0
+_ORDINARY_NATS = 2.0  # most days have a step this surprising
+_SURELY_CUT_OFF = 0.9  # of a user's days reach beyond the data
+_RANGE_CELL_M, _RANGE_AREA_M = 500, 20_000  # an area is about a city
+
+
+@dataclass(frozen=True)
+class _Distance(Tail):
+    def fit(self, held_out: np.ndarray) -> Scale:
+        """Level with the other statistics of a day, whose oddness is about 0 at their `high`."""
+        return replace(super().fit(held_out), offset=0)
+
+
+_STATISTICS = (
+    Statistic("unexpected", Weighted()),
+    Statistic("unusual_venue", Weighted(offset=-2, reach=2)),
+    Statistic("unlike_user", Scale(offset=-1)),
+    Statistic("missed_habit", Scale(unit=0.5, offset=-7)),
+)
+# Anywhere in one's own city is no journey.
+_OUT_OF_RANGE = Statistic("out_of_range", _Distance(_RANGE_AREA_M, least_unit=0.1, most_unit=0.2, knee=1000))
 
 
 class Routines(Recipe):
     has_episodes = True
-    statistics = (
-        Statistic("unexpected", Weighted()),
-        Statistic("unusual_venue", Weighted(offset=-2, reach=2)),
-        Statistic("unlike_user", Scale(offset=-1)),
-        Statistic("missed_habit", Scale(unit=0.5, offset=-7)),
-    )
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)
         predict = self.scheme.predict
+        self.statistics = [*_STATISTICS, *([_OUT_OF_RANGE] if RANGES in counts else [])]
+        self._ranges = Ranges(counts, self.scheme.geographic, _RANGE_CELL_M, _RANGE_AREA_M)
+        self._hours = Hours(vocabulary, cut, counts)
         self._where = next((predict.index(name) for name in WHERE if name in predict[1:]), None)
         self._visit = predict.index("visit") if "visit" in predict and predict[0] == "place" else None
         # A visit token repeats the place, and the venue largely implies the rest.
@@ -50,7 +73,11 @@ class Routines(Recipe):
         return with_fields(fit_days(points, scheme, scales), offered_fields(points), ["user", "weekday"])
 
     def count(self, points: Trajectories) -> dict[str, np.ndarray]:
-        return super().count(points) | count_habits(points, self.steps(points), self.vocabulary, self.counts)
+        counts = super().count(points) | count_habits(points, self.steps(points), self.vocabulary, self.counts)
+        user = self._users.or_unknown(self._users.encode(points))[points.owner]
+        known = np.isfinite(points.x) & ((user != self._users.unknown) | (not self._compares))
+        visits = (values[known] for values in (user, points.x, points.y, points.time_s))
+        return counts | self._hours.count(points) | self._ranges.count(*visits)
 
     @cached_property
     def _habits(self) -> Habits:
@@ -71,21 +98,33 @@ class Routines(Recipe):
         if not self._compares:
             return None
         points = replace(points, user_id=np.empty(len(points), object))
-        if self.scheme.predict[0] in WHERE:
+        if set(self.scheme.predict) <= set(WHERE):
             return points
         labels = {name: values for name, values in points.labels.items() if name not in WHERE}
         return replace(points, x=np.full_like(points.x, np.nan), y=np.full_like(points.y, np.nan), labels=labels)
 
     def measure(self, run: Pass, explain: bool = False) -> Measured:
         seen, as_anyone = self._observe(run, explain)
-        evidence = self._evidence(seen, as_anyone)
+        missing, steps = self._hours.missing(run.points), seen.steps
+        # What the data's start or end may explain is no odder than that explanation.
+        most_before, most_after = np.maximum(-np.log(np.maximum(missing, 1e-30)), _ORDINARY_NATS)
+        most = np.minimum(
+            np.where(steps.before <= run.points.offsets[steps.owner], most_before[steps.owner], np.inf),
+            np.where(steps.point == NO_POINT, most_after[steps.owner], np.inf),
+        )[:, None]
+        is_excused = np.bincount(steps.owner, (seen.predictions.surprisal > most).any(1), len(run.points)) > 0
+        evidence = self._evidence(seen, np.minimum(seen.predictions.surprisal, most), np.minimum(as_anyone, most))
         how = {"unexpected": folds.TWO_PEAKS, "unusual_venue": folds.BURST, "unlike_user": folds.SUM}
+        how["out_of_range"] = folds.HIGHEST
         statistics = {name: folded(run, name, how[name], evidence[name], seen.steps.offsets) for name in how}
         if run.finished:
-            statistics["missed_habit"] = folds.Folded(self._missed_nats(seen), np.full(len(seen.points), np.nan))
+            missed, most_missed = self._missed_nats(seen), np.minimum(most_before, most_after)
+            is_excused |= missed > most_missed
+            statistics["missed_habit"] = folds.Folded(np.minimum(missed, most_missed), np.full(len(missed), np.nan))
         tally = Tally(run, seen, self)
         evidence["as_anyone"] = as_anyone
-        return Measured(seen, statistics, tally.perplexity, *tally.of_days(), tally.has_new_user(), None, evidence)
+        limits = tally.of_days(is_cut_off=is_excused | (np.maximum(*missing) > _SURELY_CUT_OFF))
+        return Measured(seen, statistics, tally.perplexity, *limits, tally.has_new_user(), None, evidence)
 
     def _observe(self, run: Pass, explain: bool) -> tuple[Observed, np.ndarray]:
         """Also the surprisals with the user hidden."""
@@ -98,8 +137,8 @@ class Routines(Recipe):
         both = run.repeated_surprisals(inputs, targets, offsets, explain)
         return Observed(run.points, steps, both.take(slice(count))), both.surprisal[len(inputs) - count :]
 
-    def _evidence(self, seen: Observed, as_anyone: np.ndarray) -> dict[str, np.ndarray]:
-        surprisal = seen.predictions.surprisal
+    def _evidence(self, seen: Observed, surprisal: np.ndarray, as_anyone: np.ndarray) -> dict[str, np.ndarray]:
+        x, y = (np.append(values, np.nan)[seen.steps.point] for values in (seen.points.x, seen.points.y))
         nats = np.where(surprisal == surprisal, surprisal, 0)
         place = nats[:, 0]
         visit = place if self._visit is None else np.where(nats[:, self._visit] > 0, nats[:, self._visit], place)
@@ -107,10 +146,16 @@ class Routines(Recipe):
         ratio = np.nansum(surprisal - as_anyone, 1) * min(1, _MOST_FIELDS / nats.shape[1])
         # A stranger has no known favourites, so every venue of theirs would surprise.
         is_stranger = self._compares & (seen.steps.inputs[:, self._user_at] == self._users.unknown)
+        unexpected = np.max([visit, *(nats[:, head] for head in self._what)], axis=0)
+        if self.scheme.predict[0] not in WHERE:
+            as_stranger = np.maximum(place, unexpected - _PERSONAL_NATS)
+        else:
+            as_stranger = np.max([nats[:, head] for head in self._what or [0]], axis=0)
         return {
-            "unexpected": np.max([visit, *(nats[:, head] for head in self._what)], axis=0),
+            "unexpected": np.where(is_stranger, as_stranger, unexpected),
             "unusual_venue": np.where((seen.steps.point >= 0) & ~is_stranger, venue - _USUAL_CHOICE_NATS, 0),
             "unlike_user": ratio if self._compares else np.full(len(nats), _NOT_COMPARED_NATS),
+            "out_of_range": self._ranges.distance_m(seen.steps.inputs[:, self._user_at], x, y),
         }
 
     def _missed_nats(self, seen: Observed) -> np.ndarray:
@@ -124,7 +169,10 @@ class Routines(Recipe):
         own = slice(*seen.steps.offsets[i : i + 2].tolist())
         if statistic == "missed_habit":
             return self._missed(seen, i, own)
-        step = own.start + int(measured.evidence[statistic][own].argmax())
+        step = own.start + folds.highest_step(measured.evidence[statistic][own])
+        if statistic == "out_of_range":
+            text = f"{metres(measured.evidence[statistic][step])} from the nearest of their usual places"
+            return [at_step(seen, step, statistic, text)]
         surprisal, lead = np.nan_to_num(seen.predictions.surprisal[step]), ""
         if statistic == "unusual_venue":
             head = self._where if self._where and surprisal[self._where] else 0
