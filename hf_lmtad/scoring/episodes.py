@@ -36,7 +36,9 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     score = np.full(len(points), np.nan)
     by_source = []
     for p, (start, share, power) in sources:
-        likelihood_ratio = 1 - share + share * power * np.maximum(_for_user(p[order], user[order]), _LOWEST_P) ** (power - 1)
+        likelihood_ratio = (
+            1 - share + share * power * np.maximum(_for_user(p[order], user[order]), _LOWEST_P) ** (power - 1)
+        )
         by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan

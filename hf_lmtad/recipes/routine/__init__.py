@@ -127,26 +127,33 @@ class Routines(Recipe):
         return Measured(seen, statistics, tally.perplexity, *limits, tally.has_new_user(), None, evidence)
 
     def _observe(self, run: Pass, explain: bool) -> tuple[Observed, np.ndarray]:
-        """Also the surprisals with the user hidden."""
+        """Also the surprisals with the user hidden. A stranger's weekday is hidden too: their days off are unknown."""
         steps = run.unread(self.steps(run.points, run.finished))
         inputs, targets, offsets, count = steps.inputs, steps.targets, steps.offsets, len(steps.point)
         if self._compares:
             inputs, targets = np.concatenate([inputs, inputs]), np.concatenate([targets, targets])
+            if "weekday" in self.scheme.context:
+                at, weekdays = list(self.vocabulary.columns).index("weekday"), self.vocabulary.columns["weekday"]
+                inputs[count:][self._is_stranger(steps), at] = weekdays.unknown
             inputs[count:, self._user_at] = self._users.unknown
             offsets = np.append(offsets, offsets[1:] + count)
         both = run.repeated_surprisals(inputs, targets, offsets, explain)
         return Observed(run.points, steps, both.take(slice(count))), both.surprisal[len(inputs) - count :]
 
+    def _is_stranger(self, steps: Steps) -> np.ndarray:
+        return self._compares & (steps.inputs[:, self._user_at] == self._users.unknown)
+
     def _evidence(self, seen: Observed, surprisal: np.ndarray, as_anyone: np.ndarray) -> dict[str, np.ndarray]:
         x, y = (np.append(values, np.nan)[seen.steps.point] for values in (seen.points.x, seen.points.y))
+        is_stranger = self._is_stranger(seen.steps)
+        surprisal = np.where(is_stranger[:, None], as_anyone, surprisal)
         nats = np.where(surprisal == surprisal, surprisal, 0)
         place = nats[:, 0]
         visit = place if self._visit is None else np.where(nats[:, self._visit] > 0, nats[:, self._visit], place)
         venue = np.zeros(len(nats)) if self._where is None else nats[:, self._where] - place
         ratio = np.nansum(surprisal - as_anyone, 1) * min(1, _MOST_FIELDS / nats.shape[1])
-        # A stranger has no known favourites, so every venue of theirs would surprise.
-        is_stranger = self._compares & (seen.steps.inputs[:, self._user_at] == self._users.unknown)
         unexpected = np.max([visit, *(nats[:, head] for head in self._what)], axis=0)
+        # A stranger has no known favourites, so every venue of theirs would surprise.
         if self.scheme.predict[0] not in WHERE:
             as_stranger = np.maximum(place, unexpected - _PERSONAL_NATS)
         else:
@@ -181,7 +188,10 @@ class Routines(Recipe):
             head = folds.highest_step(surprisal - measured.evidence["as_anyone"][step])
         else:  # the plainest field that explains most of it
             plainest_first = (0, self._visit or 0, *self._what, int(surprisal.argmax()))
-            head = next(head for head in plainest_first if surprisal[head] >= 0.6 * measured.evidence[statistic][step])
+            if self.scheme.predict[0] in WHERE and self._is_stranger(seen.steps.of(i)).any():
+                plainest_first = (*self._what, *plainest_first)
+            enough = 0.6 * min(measured.evidence[statistic][step], surprisal.max())
+            head = next(head for head in plainest_first if surprisal[head] >= enough)
         return [at_step(seen, step, statistic, lead + contrast(seen, step, head, self.vocabulary))]
 
     def _missed(self, seen: Observed, i: int, own: slice) -> list[Finding]:
