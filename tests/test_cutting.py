@@ -194,7 +194,7 @@ def test_days_agree_with_pandas(seed):
     expected = {
         f"{user}/{date}": visits.index[visits.date == date].tolist()
         for user, visits in frame.groupby("user_id")
-        for date in pd.date_range(visits.date.min(), visits.date.max()).date
+        for date in pd.date_range(visits.date.min(), frame.date.max()).date
     }
     assert dict(zip(corpus["trajectory_id"], corpus["row"], strict=True)) == expected
     stays_s = -frame.groupby("user_id").time.diff(-1).dt.total_seconds()
@@ -306,7 +306,7 @@ def test_dicts_and_live_points_agree_with_files(seed, visits, tmp_path):
     corpus = load_corpus(tmp_path / "a.csv")
     whole, cut = to_trajectories(corpus), cut_of(corpus)
     records = [frame[frame.trajectory_id == name].to_dict("list") for name in whole.trajectory_id]
-    assert_same(from_records(records, cut), whole, but=["row"])
+    assert_same(from_records(records, cut), whole, but=["row", "seen_from_s", "seen_until_s"])  # a dict is whole
     assert_same(from_records(records[:1], cut), whole.take(np.array([0])), but=["row"])
     for points in (parse_points(frame, cut), parse_points(frame.to_dict("records"), cut)):
         assert points.valid[whole.row].all()

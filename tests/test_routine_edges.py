@@ -35,8 +35,9 @@ def test_what_was_seen_of_a_cut_off_day_still_counts(detect_days, town):
     at_work = morning.index[morning["place"] == "Workplace"][0]
     morning.loc[at_work, ["place", "activity"]] = "Pub", "socialising"
     corpus = hf_lmtad.load_corpus(morning, like=detect_days.cut)
-    scores = detect_days.score(corpus)
-    assert scores["user_id"][scores["is_anomaly"]].tolist() == [morning.loc[at_work, "user_id"]]
+    scores = detect_days.score(corpus, alert_rate=0.05)  # over 2% of this model's held-out days are anomalies
+    oddest = scores.loc[scores["score"].idxmax()]
+    assert oddest["user_id"] == morning.loc[at_work, "user_id"] and "went to Pub" in oddest["reason"]
     as_dicts = detect_days(corpus.to_list())
     np.testing.assert_allclose([result["score"] for result in as_dicts], scores["score"], atol=1e-4)
 

@@ -48,8 +48,8 @@ _STATISTICS = (
     Statistic("unlike_user", Scale(offset=-1)),
     Statistic("missed_habit", Scale(unit=0.5, offset=-7)),
 )
-# Anywhere in one's own city is no journey.
-_OUT_OF_RANGE = Statistic("out_of_range", _Distance(_RANGE_AREA_M, least_unit=0.1, most_unit=0.2, knee=1000))
+# In kilometres. Anywhere in one's own city is no journey.
+_OUT_OF_RANGE = Statistic("out_of_range", _Distance(_RANGE_AREA_M / 1000, least_unit=0.1, most_unit=0.2, knee=1))
 
 
 class Routines(Recipe):
@@ -162,7 +162,7 @@ class Routines(Recipe):
             "unexpected": np.where(is_stranger, as_stranger, unexpected),
             "unusual_venue": np.where((seen.steps.point >= 0) & ~is_stranger, venue - _USUAL_CHOICE_NATS, 0),
             "unlike_user": ratio if self._compares else np.full(len(nats), _NOT_COMPARED_NATS),
-            "out_of_range": self._ranges.distance_m(seen.steps.inputs[:, self._user_at], x, y),
+            "out_of_range": self._ranges.distance_m(seen.steps.inputs[:, self._user_at], x, y) / 1000,
         }
 
     def _missed_nats(self, seen: Observed) -> np.ndarray:
@@ -178,7 +178,7 @@ class Routines(Recipe):
             return self._missed(seen, i, own)
         step = own.start + folds.highest_step(measured.evidence[statistic][own])
         if statistic == "out_of_range":
-            text = f"{metres(measured.evidence[statistic][step])} from the nearest of their usual places"
+            text = f"{metres(1000 * measured.evidence[statistic][step])} from the nearest of their usual places"
             return [at_step(seen, step, statistic, text)]
         surprisal, lead = np.nan_to_num(seen.predictions.surprisal[step]), ""
         if statistic == "unusual_venue":
