@@ -42,11 +42,14 @@ def test_what_was_seen_of_a_cut_off_day_still_counts(detect_days, town):
     np.testing.assert_allclose([result["score"] for result in as_dicts], scores["score"], atol=1e-4)
 
 
-def test_a_file_of_one_whole_day_still_shows_a_missed_habit(detect_days, town):
-    day = town[town["time"].dt.normalize() == TUESDAY]
+@pytest.mark.parametrize("hours", [15, 24])
+def test_a_file_of_one_day_still_shows_a_habit_that_is_overdue(detect_days, town, hours):
+    day = town[town["time"].between(TUESDAY, TUESDAY + pd.Timedelta(hours=hours))]
     at_work = day[day["place"] == "Workplace"]
-    user = at_work["user_id"].iloc[len(at_work) // 2]
-    scores = detect_days.score(day.drop(at_work.index[at_work["user_id"] == user])).set_index("user_id")
+    user = at_work["user_id"].value_counts().index[0]  # who goes out for lunch, and so still has a row
+    scores = detect_days.score(day.drop(at_work.index[at_work["user_id"] == user]), alert_rate=0.05).set_index(
+        "user_id"
+    )
     assert "No visit to Workplace" in scores.loc[user, "reason"]
 
 

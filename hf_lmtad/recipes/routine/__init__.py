@@ -15,7 +15,7 @@ from hf_lmtad.recipes.hiding import with_fields_hidden
 from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.ranges import RANGES, Ranges
 from hf_lmtad.recipes.routine.habits import Habits, count_habits
-from hf_lmtad.recipes.routine.hours import Hours
+from hf_lmtad.recipes.routine.hours import Hours, Unseen
 from hf_lmtad.recipes.scales import Scale, Tail, Weighted
 from hf_lmtad.tokenization.fields import WEEKDAYS, weekday_numbers
 from hf_lmtad.tokenization.scheme import Scheme, fit_days, offered_fields, with_fields
@@ -52,6 +52,11 @@ _STATISTICS = (
 _OUT_OF_RANGE = Statistic("out_of_range", _Distance(_RANGE_AREA_M / 1000, least_unit=0.1, most_unit=0.2, knee=1))
 
 
+def _most_nats(unseen_share: np.ndarray) -> np.ndarray:
+    """What the data's start or end may explain is no odder than that explanation."""
+    return np.maximum(-np.log(np.maximum(unseen_share, 1e-30)), _ORDINARY_NATS)
+
+
 class Routines(Recipe):
     has_episodes = True
 
@@ -77,7 +82,8 @@ class Routines(Recipe):
         user = self._users.or_unknown(self._users.encode(points))[points.owner]
         known = np.isfinite(points.x) & ((user != self._users.unknown) | (not self._compares))
         visits = (values[known] for values in (user, points.x, points.y, points.time_s))
-        return counts | self._hours.count(points) | self._ranges.count(*visits)
+        habits = Habits(counts["habits"], self.vocabulary)
+        return counts | self._hours.count(points, habits.user, habits.place) | self._ranges.count(*visits)
 
     @cached_property
     def _habits(self) -> Habits:
@@ -105,25 +111,22 @@ class Routines(Recipe):
 
     def measure(self, run: Pass, explain: bool = False) -> Measured:
         seen, as_anyone = self._observe(run, explain)
-        missing, steps = self._hours.missing(run.points), seen.steps
-        # What the data's start or end may explain is no odder than that explanation.
-        most_before, most_after = np.maximum(-np.log(np.maximum(missing, 1e-30)), _ORDINARY_NATS)
-        most = np.minimum(
-            np.where(steps.before <= run.points.offsets[steps.owner], most_before[steps.owner], np.inf),
-            np.where(steps.point == NO_POINT, most_after[steps.owner], np.inf),
-        )[:, None]
-        is_excused = np.bincount(steps.owner, (seen.predictions.surprisal > most).any(1), len(run.points)) > 0
+        unseen, steps = self._hours.unseen_visits(run.points), seen.steps
+        most = self._most_at_cuts(seen, unseen)
+        is_excused = np.bincount(steps.owner, np.isfinite(most[:, 0]), len(run.points)) > 0
         evidence = self._evidence(seen, np.minimum(seen.predictions.surprisal, most), np.minimum(as_anyone, most))
         how = {"unexpected": folds.TWO_PEAKS, "unusual_venue": folds.BURST, "unlike_user": folds.SUM}
         how["out_of_range"] = folds.HIGHEST
         statistics = {name: folded(run, name, how[name], evidence[name], seen.steps.offsets) for name in how}
         if run.finished:
-            missed, most_missed = self._missed_nats(seen), np.minimum(most_before, most_after)
-            is_excused |= missed > most_missed
-            statistics["missed_habit"] = folds.Folded(np.minimum(missed, most_missed), np.full(len(missed), np.nan))
+            day, habit, nats = self._broken_habits(seen.points, steps)
+            is_excused[day[nats < self._habits.nats[habit]]] = True
+            missed = np.zeros(len(seen.points))
+            np.maximum.at(missed, day, nats)
+            statistics["missed_habit"] = folds.Folded(missed, np.full(len(missed), np.nan))
         tally = Tally(run, seen, self)
         evidence["as_anyone"] = as_anyone
-        limits = tally.of_days(is_cut_off=is_excused | (np.maximum(*missing) > _SURELY_CUT_OFF))
+        limits = tally.of_days(is_cut_off=is_excused | (np.maximum(*unseen) > _SURELY_CUT_OFF))
         return Measured(seen, statistics, tally.perplexity, *limits, tally.has_new_user(), None, evidence)
 
     def _observe(self, run: Pass, explain: bool) -> tuple[Observed, np.ndarray]:
@@ -139,6 +142,20 @@ class Routines(Recipe):
             offsets = np.append(offsets, offsets[1:] + count)
         both = run.repeated_surprisals(inputs, targets, offsets, explain)
         return Observed(run.points, steps, both.take(slice(count))), both.surprisal[len(inputs) - count :]
+
+    def _most_at_cuts(self, seen: Observed, unseen: Unseen) -> np.ndarray:
+        """(steps, 1): a limit to the nats of each step that surprises more than it may in a cut-off day, else inf.
+
+        Those are the day's end, its first visit, and less so its second: both are judged by what came before.
+        """
+        steps = seen.steps
+        is_first, is_second = steps.before == NO_POINT, steps.before == seen.points.offsets[steps.owner]
+        most = np.minimum(
+            _most_nats(unseen.before)[steps.owner] + np.select([is_first, is_second], [0, _ORDINARY_NATS], np.inf),
+            np.where(steps.point == NO_POINT, _most_nats(unseen.after)[steps.owner], np.inf),
+        )[:, None]
+        surprisal = seen.predictions.surprisal[:, [0, self._visit or 0, *self._what]]
+        return np.where((surprisal > most).any(1, keepdims=True), most, np.inf)
 
     def _is_stranger(self, steps: Steps) -> np.ndarray:
         return self._compares & (steps.inputs[:, self._user_at] == self._users.unknown)
@@ -165,11 +182,11 @@ class Routines(Recipe):
             "out_of_range": self._ranges.distance_m(seen.steps.inputs[:, self._user_at], x, y) / 1000,
         }
 
-    def _missed_nats(self, seen: Observed) -> np.ndarray:
-        day, habit = self._habits.broken(seen.points, seen.steps)
-        nats = np.zeros(len(seen.points))
-        np.maximum.at(nats, day, self._habits.nats[habit])
-        return nats
+    def _broken_habits(self, points: Trajectories, steps: Steps) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Pairs of a day and a habit that it does not keep, and how surprising each is."""
+        day, habit = self._habits.broken(points, steps)
+        most = _most_nats(self._hours.unseen_habits(points, day, self._habits.place[habit]))
+        return day, habit, np.minimum(self._habits.nats[habit], most)
 
     def findings(self, measured: Measured, i: int, statistic: str) -> list[Finding]:
         seen = measured.seen
@@ -196,10 +213,10 @@ class Routines(Recipe):
 
     def _missed(self, seen: Observed, i: int, own: slice) -> list[Finding]:
         habits = self._habits
-        day, broken = habits.broken(seen.points.take(np.array([i])), seen.steps.of(i))
+        day, broken, nats = self._broken_habits(seen.points.take(np.array([i])), seen.steps.of(i))
         if not len(day):
             return []
-        habit = broken[habits.nats[broken].argmax()]
+        habit = broken[nats.argmax()]
         _, place = self.vocabulary.describe(habits.place[habit])
         weekday = WEEKDAYS[weekday_numbers(seen.points)[i]] or "day"
         text = f"no visit to {place}, unlike {habits.visited[habit]} of their {habits.days[habit]} known {weekday}s"

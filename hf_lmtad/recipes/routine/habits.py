@@ -10,12 +10,13 @@ from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.vocabulary import EOT, MAX_TOKENS, Vocabulary
 
 _USUAL_SHARE, _FEWEST_DAYS = 0.8, 5
+_WEEKDAYS = 8  # one stands for a day without a date
 
 
 def _user_days(points: Trajectories, vocabulary: Vocabulary) -> np.ndarray:
     """One code for each user and weekday."""
     users = vocabulary.columns["user"]
-    return users.or_unknown(users.encode(points)).astype(np.int64) * 8 + weekday_numbers(points)
+    return users.or_unknown(users.encode(points)).astype(np.int64) * _WEEKDAYS + weekday_numbers(points)
 
 
 def count_habits(
@@ -39,6 +40,7 @@ class Habits:
     def __init__(self, rows: np.ndarray, vocabulary: Vocabulary) -> None:
         self._vocabulary = vocabulary
         self._codes, self.place, self.visited, self.days = rows.astype(np.int64)
+        self.user = self._codes // _WEEKDAYS
         # Everyone skips lunch now and then, and hardly anyone skips work. One user's days are too few to show that.
         broken, days = np.bincount(self.place, self.days - self.visited), np.bincount(self.place, self.days)
         self.nats = -np.log((broken + 1) / (days + 10))[self.place]
