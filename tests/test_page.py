@@ -382,3 +382,15 @@ def test_awkward_tracks_are_drawn(name, visit, tmp_path):
     assert page.inner_text("#what") == findings["text"][0]
     assert re.findall("NaN|undefined|null|Infinity", page.inner_html("main")) == []
     assert np.abs(pixels(page, "#stretch")).max() < 1000
+
+
+def test_a_silence_that_ends_a_trip_lasts_until_the_next_fix(visit, tmp_path):
+    log = crossings(range(4)).drop(columns="trajectory_id")
+    (silence,) = write_made_up(
+        tmp_path / "report.html", log, {"101#2": [("silence", 29, 30, 5.0)]}, max_gap="1h"
+    ).itertuples()
+    assert silence.end_time == FIRST_DAY + pd.Timedelta(days=2)
+    page = visit(tmp_path / "report.html")
+    page.click("#begin")
+    track = pixels(page, "#track")
+    assert pixels(page, ".unheard")[:, 1] == pytest.approx(track[[-1, 0], 1])  # each day starts at one latitude

@@ -1,6 +1,7 @@
 """The top findings, for a terminal."""
 
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -47,14 +48,20 @@ def _varied(findings: pd.DataFrame, count: int) -> pd.DataFrame:
 
 
 def _print_rows(findings: pd.DataFrame) -> None:
-    who = findings["trajectory_id"].mask(findings["kind"] == "episode", findings["user_id"])
-    who = (who + " " + findings["name"]).str.strip()
+    who = [_who(row) for row in findings.itertuples()]
     for name, row in zip(who, findings.itertuples(), strict=True):
         when, where = (
             row.start_time[:16].replace("T", " "),
             row.lat and f"({place(float(row.lon), float(row.lat), True)})",
         )
-        _print("  ".join(filter(None, [f"{row.score:6.1f}", f"{name:{who.str.len().max()}}", when, row.text, where])))
+        _print("  ".join(filter(None, [f"{row.score:6.1f}", f"{name:{max(map(len, who))}}", when, row.text, where])))
+
+
+def _who(finding: Any) -> str:
+    trajectory = "" if finding.kind == "episode" else finding.trajectory_id
+    is_named_after_mover = trajectory.startswith((f"{finding.user_id}#", f"{finding.user_id}/"))
+    mover = "" if is_named_after_mover or trajectory == finding.user_id else finding.user_id
+    return " ".join(filter(None, [finding.name, mover, trajectory]))
 
 
 def _print(line: str) -> None:

@@ -12,6 +12,7 @@ from hf_lmtad.report.page.encoding import Grid, Json, short_numbers, steps_of
 from hf_lmtad.report.page.usual import FEWEST_TRIPS, SPEED, Usual, speeds
 from hf_lmtad.report.scored import Scored
 from hf_lmtad.report.thinning import shape_of, thinned
+from hf_lmtad.review.surroundings import falls_silent
 
 TRACK_POINTS, _STRETCH_POINTS, _OTHER_POINTS = 250, 100, 40
 _MOST_OTHERS, _MOST_NUMBERS = 12, 4
@@ -28,7 +29,11 @@ def trip_details(scored: Scored, findings: pd.DataFrame, grid: Grid) -> Iterator
             continue
         track = whole.where(~np.isnan(whole.x))
         first, last = np.clip(located.searchsorted([finding.start, finding.end]) - [0, 1], 0, len(located) - 1).tolist()
-        first = max(min(first, last - 1), 0)  # a single fix is odd for the move that led to it
+        next_fix = []
+        if falls_silent(finding.kind, finding.start, len(whole.x), whole.next_time_s[0]):
+            next_fix = grid.line(whole.next_x, whole.next_y) if np.isfinite(whole.next_x[0]) else []
+        else:
+            first = max(min(first, last - 1), 0)  # a single fix is odd for the move that led to it
         shape, space = shape_of(track), in_space(track.x, track.y, track.geographic)
         kept = np.union1d(thinned(shape, TRACK_POINTS), first + thinned(shape[first : last + 1], _STRETCH_POINTS))
         nats = np.array(scored.scores["surprisal"].iloc[finding.row], float)[located]
@@ -36,7 +41,7 @@ def trip_details(scored: Scored, findings: pd.DataFrame, grid: Grid) -> Iterator
         offset_s = 0 if np.isnan(finding.utc_offset_s) else finding.utc_offset_s
         yield {
             "line": grid.line(track.x[kept], track.y[kept]),
-            "fixes": len(whole.x),
+            "next_fix": next_fix,
             "odd": kept.searchsorted([first, last]).tolist(),
             "timed": bool(is_timed),
             "along": steps_of((track.time_s[kept] + offset_s) * 1000 if is_timed else located[kept]),

@@ -108,11 +108,7 @@ function overviewHead(lists, mover, event) {
 export function overview(lists) {
   const shown = findingsIn(lists);
   const [mover, event] = [state.mover && moverById.get(state.mover), eventById.get(state.event)];
-  const faults = html(
-    "a",
-    { href: linkTo({ list: "faults" }) },
-    `${numberWords(lists.faults.length)} positions that are hard to believe`,
-  );
+  const faults = html("a", { href: linkTo({ list: "faults" }) }, counted(lists.faults.length, "doubtful position"));
   return {
     head: overviewHead(lists, mover, event),
     scene: listScene(lists),

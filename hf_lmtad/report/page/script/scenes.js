@@ -130,7 +130,8 @@ export function tripScene(finding, trip) {
   const [usual, episode] = [trip.ways ?? trip.own_trips, trip.episode ?? []].map((lines) =>
     lines.map((line) => planeLine(line)),
   );
-  const own = [...withoutStrays(track), ...stretch, ...episode.flat()];
+  const [nextFix] = planeLine(trip.next_fix);
+  const own = [...withoutStrays(track), ...stretch, ...(nextFix ? [nextFix] : []), ...episode.flat()];
   // A mover's other trips may lie anywhere, so they are in the frame only where they are what it is odd against.
   const isAgainstUsual = trip.ways || trip.episode || finding.kind === "out_of_range";
   return {
@@ -148,6 +149,7 @@ export function tripScene(finding, trip) {
     marks: (view) => {
       const pixels = track.map((point) => view.toPixel(point));
       const { halo, labels } = findingSpot(view, finding);
+      if (nextFix) labels.push({ pixel: view.toPixel(nextFix), text: "next heard", isLoud: true });
       if (isAgainstUsual && !trip.ways && usual.length)
         labels.push({ pixel: view.toPixel(usual[0][0]), text: "its other trips", gap: 14 });
       const { left, top, right, bottom } = boundsOf(pixels);
@@ -160,6 +162,7 @@ export function tripScene(finding, trip) {
         lineMark(view, track, { class: "track", id: "track" }),
         svg("path", { class: "fixes", d: dotsOf(pixels) }),
         lineMark(view, stretch, { class: "odd", id: "stretch" }),
+        nextFix && lineMark(view, [track.at(-1), nextFix], { class: "odd unheard" }),
         headingMarks(pixels),
         [pixels[0], pixels.at(-1)].map((pixel) => circleMark(pixel, 5.5, { class: "dot" })),
         labelMarks(view, labels),

@@ -30,7 +30,7 @@ export function setUpFilters(go) {
     new Option("Any", ""),
     named.sort((a, b) => collator.compare(a.text, b.text)),
   );
-  for (const label of filterForm.querySelectorAll(".zone")) label.textContent = pageZone;
+  for (const label of filterForm.querySelectorAll(".zone")) label.textContent = pageZone && `(${pageZone})`;
   filterForm.addEventListener("submit", (event) => event.preventDefault());
   filterForm.addEventListener("input", ({ target }) => {
     // One step of Back undoes a whole typed word or date.
@@ -44,7 +44,7 @@ function chipWords(name, value) {
   if (name === "area") return "in the drawn area";
   if (name === "mover") return moverWords(value);
   if (name === "event") return `event: ${eventById.has(value) ? eventTitle(eventById.get(value)) : value}`;
-  if (name === "from" || name === "to") return `${name} ${value.replace("T", " ")} ${pageZone}`;
+  if (name === "from" || name === "to") return `${name} ${value.replace("T", " ")}, ${pageZone}`;
   return name === "text" ? `“${value}”` : spaced(value);
 }
 

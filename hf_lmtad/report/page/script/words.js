@@ -40,9 +40,13 @@ export function joined(...parts) {
 
 export function zoneWords(iso) {
   const [, sign, hours, minutes] = iso.match(/([+-])(\d\d):(\d\d)(?::\d\d)?$/) ?? [];
-  if (!sign) return "(zone not stated)";
+  if (!sign) return "zone not stated";
   if (hours === "00" && minutes === "00") return "UTC";
   return `UTC${sign === "-" ? "−" : "+"}${Number(hours)}${minutes === "00" ? "" : `:${minutes}`}`;
+}
+
+function zoneAfterTime(iso) {
+  return zoneWords(iso).startsWith("UTC") ? zoneWords(iso) : `(${zoneWords(iso)})`;
 }
 
 const zones = new Set(
@@ -61,14 +65,14 @@ export function durationWords(length) {
 }
 
 export function startWords(item) {
-  return item.start_time ? `${dateWords(item.start)}, ${clockWords(item.start)} ${zoneWords(item.start_time)}` : "";
+  return item.start_time ? `${dateWords(item.start)}, ${clockWords(item.start)} ${zoneAfterTime(item.start_time)}` : "";
 }
 
 export function periodWords(item) {
   if (!(item.end > item.start)) return startWords(item);
   const endDate = dateWords(item.end) === dateWords(item.start) ? "" : `${dateWords(item.end)}, `;
   const period = `${dateWords(item.start)}, ${clockWords(item.start)} to ${endDate}${clockWords(item.end)}`;
-  return `${period} ${zoneWords(item.start_time)} · ${durationWords(item.end - item.start)}`;
+  return `${period} ${zoneAfterTime(item.start_time)} · ${durationWords(item.end - item.start)}`;
 }
 
 export function placeWords(item) {
