@@ -185,16 +185,20 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
             encoded_inputs = {name: [row[name] for row in encoded_inputs] for name in encoded_inputs[0]}
         if self._is_plain or "labels" not in encoded_inputs:  # text has none
             return super().pad(encoded_inputs, *args, return_tensors=return_tensors, **options)
+        ids = to_py_obj(encoded_inputs["input_ids"])
+        if depth_of(ids[:1]) == 2 and ids[0]:  # one trajectory
+            batch = self.pad([encoded_inputs], *args, **options)
+            return BatchEncoding({name: own[0] for name, own in batch.items()}, tensor_type=return_tensors)
         # The stock method lays out each step's number, from 1, and so has its way with every option.
-        numbers = [list(range(1, len(steps) + 1)) for steps in encoded_inputs["input_ids"]]
-        batch = {**encoded_inputs, **super().pad({"input_ids": numbers}, *args, **options)}
-        laid_out = batch["input_ids"]
+        numbers = [list(range(1, len(steps) + 1)) for steps in ids]
+        padded = {**encoded_inputs, **super().pad({"input_ids": numbers}, *args, **options)}
+        laid_out = padded["input_ids"]
         for name, width in (("input_ids", len(self.vocabulary.columns)), ("labels", len(self.scheme.predict))):
-            batch[name] = [
+            padded[name] = [
                 [steps[number - 1] if number else [PAD] * width for number in own]
                 for steps, own in zip(to_py_obj(encoded_inputs[name]), laid_out, strict=True)
             ]
-        return BatchEncoding(batch, tensor_type=return_tensors)
+        return BatchEncoding(padded, tensor_type=return_tensors)
 
     def decode(self, token_ids: Any, skip_special_tokens: bool = False, **_: Any) -> str | list[str]:
         """Tokens in words, between tabs. Steps of several tokens get a line each."""

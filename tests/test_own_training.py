@@ -53,6 +53,9 @@ def test_every_way_to_call_the_tokenizer_gives_the_same_ids(request, name, city,
     assert collated.input_ids.tolist() == tokenizer(corpus, padding=True).input_ids
     assert tokenizer(corpus, truncation=True, max_length=2).input_ids == [ids[:2] for ids in each]
     assert tokenizer(corpus[0], padding="max_length", max_length=99, return_tensors="np").input_ids.shape[:2] == (1, 99)
+    assert tokenizer.pad(tokenizer(corpus[0]), "max_length", 99) == tokenizer(
+        corpus[0], padding="max_length", max_length=99
+    )
     decoded = tokenizer.batch_decode(batch.input_ids, skip_special_tokens=True)
     assert decoded == [tokenizer.decode(ids, skip_special_tokens=True) for ids in each]
     assert all(isinstance(text, str) for text in decoded)
@@ -132,6 +135,14 @@ def test_the_collator_keeps_every_step_of_a_long_trip_and_follows_the_seed(detec
         torch.manual_seed(seed)
         drawn.append(hf_lmtad.TrajectoryCollator(model, tokenizer)([trip])["stride_ids"].tolist())
     assert drawn[0] == drawn[1] != drawn[2]
+
+
+def test_a_trip_of_one_fix_has_no_steps_and_stops_nothing(detect_routes, city):
+    model, tokenizer, lone = detect_routes.model, detect_routes.tokenizer, {"lat": [47.22], "lon": [2.14]}
+    assert tokenizer(lone)["input_ids"] == []
+    assert not tokenizer([lone, *records(city, count=1)], padding=True, return_tensors="pt").attention_mask[0].any()
+    batch = hf_lmtad.TrajectoryCollator(model, tokenizer)([lone])
+    assert hf_lmtad.TrajectoryLoss(model, tokenizer)(**batch)["loss"] == 0
 
 
 def test_mistakes_with_the_parts_get_a_clear_line(detect_routes, city, tmp_path):

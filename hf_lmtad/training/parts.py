@@ -68,7 +68,9 @@ class TrajectoryCollator:
         batch = {}
         for lesson, starts, lengths in windowed(lessons, self._positions):
             for key, ids in zip(_KEYS[lesson.reading], (lesson.inputs, lesson.targets), strict=True):
-                batch[key] = torch.from_numpy(padded(ids, starts, lengths))
+                # Trips of one fix have no step, and the model cannot run on nothing.
+                windows = padded(ids, starts, lengths) if len(starts) else np.full((1, 1, ids.shape[1]), PAD)
+                batch[key] = torch.from_numpy(windows)
         return batch
 
 
