@@ -164,5 +164,5 @@ def test_kinds_reach_the_command_line_and_a_wrong_one_is_named(model, detect, se
     main(["score", str(model), str(tmp_path / "data.csv"), "--kinds", "slow,silence", "--out", str(tmp_path / "a.csv")])
     expected = detect.score(tmp_path / "data.csv", kinds=["silence", "slow"])["score"]
     np.testing.assert_allclose(pd.read_csv(tmp_path / "a.csv")["score"], expected, atol=1e-4)
-    with pytest.raises(hf_lmtad.InputError, match="'stops', and this model finds .*long_stop"):
+    with pytest.raises(hf_lmtad.InputError, match=r"'stops', and this model finds .*long_stop"):
         hf_lmtad.scan(service, tmp_path / "scan", kinds=["stops"], crs="metres")
