@@ -19,7 +19,7 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "tiny": Size(2, 2, 64, 6e-3),
+    "tiny": Size(2, 2, 64, 3e-3),  # at twice this rate, the blocks' outputs swell and drown the embeddings
     "small": Size(2, 4, 128, 4e-3),
     "medium": Size(4, 8, 256, 1.5e-3),
     "paper": Size(8, 12, 768, 3e-4),

@@ -11,18 +11,21 @@ from hf_lmtad.tokenization.geometry import offset_m
 from hf_lmtad.tokenization.scheme import StrideScales
 
 FINEST_STRIDE = 1 / 64  # of a usual trip's extent. Nothing smaller matters, so it is also the slack for jitter.
-_MOST_DOUBTED = 8  # after this many fixes in a row that were set aside, it is the earlier ones that were wrong
+_MOST_DOUBTED = 8  # after this many fixes in a row that were set aside, the track goes on from the next
 
-_STATE = np.dtype([(name, float) for name in ("x", "y", "clock", "heard", "fixes", "believed", "doubted")])
+_STATE = np.dtype(
+    [(name, float) for name in ("x", "y", "clock", "heard", "log_gaps", "fixes", "believed", "doubted", "is_displaced")]
+)
 
 
 class Fixes(NamedTuple):
     """One row for each point."""
 
     is_believed: np.ndarray
-    follows_doubt: np.ndarray  # fixes before it were set aside, so the way to it is unknown
+    follows_doubt: np.ndarray  # the way to it is unknown, as fixes before it were set aside or it lies beyond a leap
     excess: np.ndarray  # log of how many times too far it lies; NaN if it is within reach
     gap_s: np.ndarray  # since the fix before, believed or not
+    own_gap_s: np.ndarray  # the geometric mean of the trajectory's gaps before that one
     numbers: np.ndarray  # (points, columns), each the median of the last three, which removes a lone glitch
 
 
@@ -34,8 +37,10 @@ def believe(run: Whole, scales: StrideScales) -> Fixes:
     _smooth(numbers, run.first_unread, points.offsets[1:], run.memory("last numbers", (len(names), 3)))
     reach = scales.fastest_m_s, scales.extent_m * FINEST_STRIDE
     where, state = (points.x, points.y, points.time_s, points.geographic), run.memory("fixes", (), _STATE)
-    is_believed, follows_doubt, excess, gap_s = _judge(*where, run.first_unread, points.offsets[1:], *reach, state)
-    return Fixes(is_believed, follows_doubt, excess, gap_s, numbers)
+    is_believed, follows_doubt, excess, gap_s, own_gap_s = _judge(
+        *where, run.first_unread, points.offsets[1:], *reach, state
+    )
+    return Fixes(is_believed, follows_doubt, excess, gap_s, own_gap_s, numbers)
 
 
 def sustained_speeds(points: Trajectories, length_m: np.ndarray) -> np.ndarray:
@@ -59,16 +64,19 @@ def _judge(
     fastest_m_s: float,
     slack_m: float,
     state: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, ...]:
     """A fix is believed if the mover could have reached it from the last believed one."""
     is_believed, follows_doubt = np.zeros(len(x), np.bool_), np.zeros(len(x), np.bool_)
-    excess, gap_s = np.full(len(x), np.nan), np.full(len(x), np.nan)
+    excess, gap_s, own_gap_s = np.full(len(x), np.nan), np.full(len(x), np.nan), np.full(len(x), np.nan)
     for track in range(len(state)):
         last = state[track]
         for i in range(firsts[track], ends[track]):
             clock = time_s[i] if time_s[i] == time_s[i] else last.fixes
             if last.fixes:
                 gap_s[i] = time_s[i] - last.heard
+                if last.fixes > 1:
+                    own_gap_s[i] = np.exp(last.log_gaps / (last.fixes - 1))
+                last.log_gaps += np.log(max(gap_s[i], 1e-3))
                 east, north = offset_m(last.x, last.y, x[i], y[i], geographic)
                 ratio = np.hypot(east, north) / (fastest_m_s * abs(clock - last.clock) + slack_m)
                 if ratio > 1:
@@ -77,9 +85,11 @@ def _judge(
             if excess[i] > 0 and last.doubted < min(last.believed, _MOST_DOUBTED):
                 last.doubted += 1
                 continue
-            is_believed[i], follows_doubt[i] = True, last.doubted > 0
+            if excess[i] > 0 and last.believed > _MOST_DOUBTED:  # a lasting leap, away from a sound track or back
+                last.is_displaced = not last.is_displaced
+            is_believed[i], follows_doubt[i] = True, last.doubted > 0 or last.is_displaced > 0
             last.x, last.y, last.clock, last.believed, last.doubted = x[i], y[i], clock, last.believed + 1, 0
-    return is_believed, follows_doubt, excess, gap_s
+    return is_believed, follows_doubt, excess, gap_s, own_gap_s
 
 
 @njit(cache=True, nogil=True)

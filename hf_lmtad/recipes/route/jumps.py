@@ -21,6 +21,7 @@ _OFF_ROAD_NATS = 2.0  # from here on, a reason says so
 # is not, so a move's surprisal is capped: at this many nats on a road, and at more for each nat off it.
 _MOST_NATS_ON_ROAD, _MORE_PER_OFF_ROAD = 14, 4
 _WILD_PACE, _WILD_WEIGHT = 5, 10  # times the pace that few moves pass; nats for each e-fold beyond
+_CRAWL = 2  # move units, which is half a usual move
 _MOST_AREA_NATS = 2.5  # or a lost fix, with its one long move, would outrank everything
 _MOST_NAMED, _NAMED_SHARE = 3, 0.75  # moves in one trajectory's findings; of the oddest one's evidence
 
@@ -55,7 +56,9 @@ class Jumps:
         most = _MOST_NATS_ON_ROAD + _MORE_PER_OFF_ROAD * np.maximum(off_road[start], off_road[end])
         pace_m = _paces_m(seen.points, seen.steps, self._scheme)
         wild = np.log(np.maximum(pace_m / (_WILD_PACE * self._high_pace_m), 1))
-        return -np.logaddexp(-nats, -most) + 0.6 * off_road[end] + busy[end] + _WILD_WEIGHT * wild
+        evidence = -np.logaddexp(-nats, -most) + 0.6 * off_road[end] + busy[end] + _WILD_WEIGHT * wild
+        # Halting or crawling may be a surprise, but it is behaviour and no reason to doubt a fix.
+        return np.where(pace_m > _CRAWL * self._scheme.move_m, evidence, 0)
 
     def _surroundings(self, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How much emptier a spot is than its district; and a bonus where the model has seen enough to be sure."""
@@ -82,8 +85,6 @@ class Jumps:
             kind, text = "off_road", f"off the known {self._say.ways}: {move}, to where others do not go"
         elif gap_s > 0 and length_m / gap_s > self._high_pace_m / (self._scheme.gap_s or np.nan):
             kind, text = "too_fast", f"too fast: {move}, at {self._say.speed(length_m / gap_s)}"
-        elif length_m <= self._scheme.move_m:
-            kind, text = "jump", "a halt where the model expected a move"
         else:
             kind, text = "jump", f"a jump: {move}, which is unusual from there"
         return Finding(point, point, kind, text)

@@ -102,7 +102,9 @@ class Silence(Behaviour):
     fold = folds.HIGHEST
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        return _wait_nats(walk, "silence")
+        """A logger that is always slow has not fallen silent."""
+        is_silence = walk.rows["silence_s"] > _WAIT_MARGIN * walk.rows["own_gap_s"]
+        return np.where(is_silence, _wait_nats(walk, "silence"), np.nan)
 
     def points(self, walk: Walk, strides: slice) -> tuple[int, int]:
         """The fixes on either side; the trip's last one, if it was cut there."""

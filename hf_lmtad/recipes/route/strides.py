@@ -30,6 +30,7 @@ STRIDE = np.dtype(
         ("took_s", float),  # to reach the circle; for an open stride, the time so far
         ("silence_s", float),  # the longest gap between fixes across which the mover moved
         ("least_gap_s", float),  # which stands in for that, where no one move was long enough to count
+        ("own_gap_s", float),  # what is usual for this logger so far
         ("last_bearing", float),  # of the stride before, in radians from north; NaN if there is none
         ("winding", float),  # the turns of the strides before, in radians to the right, since they last changed sides
         ("is_open", bool),  # it has not reached the circle
@@ -100,6 +101,7 @@ def _walk(
             if not is_first:
                 _note_numbers(numbers, row, fixes.numbers, i, centres)
                 _advance(rows[row], i, x[i], y[i], time_s[i], geographic, fixes.gap_s[i], radius_m[track], least_move_m)
+                rows[row].own_gap_s = fixes.own_gap_s[i]
                 if rows[row].is_open:
                     continue
                 rows[row].is_unseen = fixes.follows_doubt[i]
@@ -123,13 +125,13 @@ def _begin(stride: np.record, i: int, x: float, y: float, time_s: float) -> None
     stride.y = stride.end_y = stride.origin_y = y
     stride.time_s = stride.end_time_s = time_s
     stride.east_m = stride.north_m = stride.winding = 0
-    stride.took_s = stride.silence_s = stride.least_gap_s = stride.last_bearing = np.nan
+    stride.took_s = stride.silence_s = stride.least_gap_s = stride.own_gap_s = stride.last_bearing = np.nan
     stride.is_open, stride.is_unseen = True, False
 
 
 @njit(inline="always")
 def _follow(stride: np.record, before: np.record) -> None:
-    stride.origin_x, stride.origin_y = before.origin_x, before.origin_y
+    stride.origin_x, stride.origin_y, stride.own_gap_s = before.origin_x, before.origin_y, before.own_gap_s
     if not before.is_unseen:
         stride.last_bearing = np.arctan2(before.east_m, before.north_m)
         stride.winding = wound(before.winding, turned(before.last_bearing, stride.last_bearing))
