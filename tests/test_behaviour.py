@@ -41,7 +41,7 @@ def service():
 
 @pytest.fixture(scope="module")
 def model(service, tmp_path_factory):
-    options = {"numbers": ["Öltemperatur"], "crs": "metres", "alert_rate": 0.02, "progress": False}
+    options = {"numbers": ["Öltemperatur"], "crs": "metres", "steps": 600, "alert_rate": 0.02, "progress": False}
     return hf_lmtad.train(service, tmp_path_factory.mktemp("ferries") / "model", **options)
 
 
