@@ -197,7 +197,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         return summarise_episodes(scores)
 
     def monitor(self, kinds: Kinds = None, **options: Any) -> Monitor:
-        """Score live points. The options are alert_rate, max_live, max_points and idle."""
+        """Score live points. The options are alert_rate, max_late, max_live, max_points and idle."""
         options.setdefault("alert_rate", self.chosen_rate)
         return Monitor(self.detector_for(kinds), **options)
 

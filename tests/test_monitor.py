@@ -80,7 +80,18 @@ def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, to
         final = monitor.finish(whole["trajectory_id"])
         assert_same_result(final, whole)
         assert final["start_time"] == whole["start_time"]
-    assert len(monitor) == sum(len(reading.cache) for reading in monitor._stepper.readings.values()) == 0
+    assert len(monitor) == sum(len(reading.cache) for reading in monitor._scores.stepper.readings.values()) == 0
+
+
+def test_a_cache_that_turns_to_16_bits_keeps_its_scores(detect_routes, city, monkeypatch):
+    feed = city[:3000].iloc[city[:3000].groupby("trajectory_id").cumcount().argsort(kind="stable")]
+    exact = detect_routes.monitor(idle="never").update(feed)
+    monkeypatch.setattr("hf_lmtad.model.cache._MOST_EXACT_BYTES", 1 << 20)
+    monitor = detect_routes.monitor(idle="never")
+    packed = monitor.update(feed)
+    assert all(reading.cache.stores[0].dtype == np.int16 for reading in monitor._scores.stepper.readings.values())
+    for name in ("surprisal", "score"):
+        np.testing.assert_allclose(numbers(packed[name]), numbers(exact[name]), atol=3e-3)
 
 
 def test_the_alert_rate_is_a_share_of_trajectories(detect_routes):
@@ -102,7 +113,7 @@ def test_bad_points_change_nothing(detect_routes, city):
         7,
     ]
     updates = monitor.update([*points[:5], *bad, *points[5:]])
-    assert [update["status"] for update in updates[5:12]] == ["repeated", "late", *["invalid"] * 5]
+    assert [update["status"] for update in updates[5:12]] == ["repeated", "repeated", *["invalid"] * 5]
     assert_same_result(monitor.finish(points[0]["trajectory_id"]), detect_routes(trip))
     with pytest.raises(hf_lmtad.InputError, match="no live trajectory"):
         monitor.finish(points[0]["trajectory_id"])
@@ -147,8 +158,14 @@ def test_one_time_in_the_future_does_not_silence_its_trajectory(detect_routes, d
         (detect_days, town[:20].to_dict("records")),
     ):
         points[4]["time"] += pd.Timedelta(days=365)
-        statuses = [update["status"] for update in detect.monitor().update(points)]
-        assert [i for i, status in enumerate(statuses) if status == "late"] == [5, 6]
+        monitor, spared = detect.monitor(), detect.monitor()
+        updates, expected = monitor.update(points), spared.update(points[:4] + points[5:])
+        assert updates.pop(4)["status"] == "early"
+        assert [(u["n_points"], len(u["closed"])) for u in updates] == [
+            (u["n_points"], len(u["closed"])) for u in expected
+        ]
+        for ours, theirs in zip(monitor.finish_all(), spared.finish_all(), strict=True):
+            assert_same_result(ours, theirs)
 
 
 def test_vehicles_that_number_their_own_trips_stay_apart(detect_routes, city):

@@ -55,7 +55,7 @@ class Stock:
         return points / seconds_of(train)
 
     @torch.inference_mode()
-    def cached_step_s(self, steps: int = 25) -> float:
+    def cached_step_s(self, steps: int = 25, clock: Callable[[Callable[[], object]], float] = seconds_of) -> float:
         def follow() -> None:
             cache = None
             for _ in range(steps):
@@ -63,7 +63,7 @@ class Stock:
                 cache = output.cache
                 output.logits[0, 0].log_softmax(0)[5].item()
 
-        return seconds_of(follow) / steps
+        return clock(follow) / steps
 
     @torch.inference_mode()
     def forward_s(self, tokens: int) -> float:

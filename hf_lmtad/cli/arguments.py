@@ -62,10 +62,13 @@ def build_parser() -> argparse.ArgumentParser:
         add(sub)
 
     sub = command("watch", "score live points: JSON lines in, JSON lines out", model)
-    sub.add_argument("--state", type=Path, metavar="FILE", help="save open trajectories here on a signal, and resume")
+    sub.add_argument("--state", type=Path, metavar="FILE", help="keep open trajectories here, and resume from it")
+    sub.add_argument("--alerts", action="store_true", help="print only findings, once each")
+    sub.add_argument("--max-late", metavar="DURATION", help="how long after a later point one may still come")
     sub.add_argument("--idle", metavar="DURATION", help="close a trajectory after this long without a point")
     sub.add_argument("--max-live", type=int, metavar="N", help="live trajectories (default: 100,000)")
     sub.add_argument("--max-points", type=int, metavar="N", help="points to a trajectory (default: 100,000)")
+    _reviewed(sub)
     _alert_rate(sub)
     _kinds(sub)
 

@@ -18,7 +18,9 @@ lazy from hf_lmtad.cli.findings import print_findings
 lazy from hf_lmtad.cli.scoring import score_to_file
 lazy from hf_lmtad.cli.tokenizing import save_tokenizer
 lazy from hf_lmtad.monitor import feed
+lazy from hf_lmtad.monitor.alerts import Alerts
 lazy from hf_lmtad.output import write_csv
+lazy from hf_lmtad.review import read_reviewed
 
 logger = logging.getLogger(__name__)
 
@@ -56,8 +58,18 @@ def score(model: str, data: str, out: str, **options: Any) -> None:
     score_to_file(model, data, out, progress=_shows_progress(), **options)
 
 
-def watch(model: str, state: Path | None = None, kinds: list[str] | None = None, **options: Any) -> None:
-    feed.watch(hf_lmtad.Monitor(_detector(model).only(kinds), **options), state)
+def watch(
+    model: str,
+    state: Path | None = None,
+    kinds: list[str] | None = None,
+    alerts: bool = False,
+    reviewed: list[str] | None = None,
+    **options: Any,
+) -> None:
+    if reviewed and not alerts:
+        raise InputError("--reviewed applies to findings; add --alerts")
+    findings = Alerts(read_reviewed(reviewed)) if alerts else None
+    feed.watch(hf_lmtad.Monitor(_detector(model).only(kinds), alerts=findings, **options), state, findings)
 
 
 def report(model: str, data: str, out: Path, overwrite: bool = False, **options: Any) -> None:

@@ -1,14 +1,21 @@
 """Keys and values of live trajectories: a slot for each step held, linked to the step before it."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from numba import njit
 
 from hf_lmtad.model.attention import NO_SLOT
 
+_MOST_EXACT_BYTES = 128 << 20  # beyond this, 16 bits stand for each value, which moves a surprisal by about 0.001
+
 
 class Cache:
-    def __init__(self, layers: int, width: int) -> None:
-        self.stores = [np.empty((0, 2 * width), np.float32) for _ in range(layers)]
+    def __init__(self, limits: Sequence[np.ndarray] = ()) -> None:
+        """For each layer, the most that each of its keys' and values' columns can be in size."""
+        self.stores: list[np.ndarray] = [np.empty((0, len(own)), np.float32) for own in limits]
+        self.units: list[np.ndarray] = []  # of each layer's columns, once the stores hold whole numbers
+        self._limits = limits
         self.inputs = np.empty((0, 0), np.int32)  # to feed again when the window slides
         self.previous = np.empty(0, np.int64)
         self._free = np.empty(0, np.int64)
@@ -23,7 +30,7 @@ class Cache:
         if not len(self.previous):
             self.inputs = np.empty((0, inputs.shape[1]), np.int32)
         if count > self._spare:
-            self._grow(max(count, len(self.previous) // 4, 1024))
+            self._grow(max(count, len(self.previous) // 32, 1024))
         self._spare -= count
         slots = self._free[self._spare : self._spare + count].copy()
         self.inputs[slots] = inputs
@@ -43,6 +50,10 @@ class Cache:
 
     def _grow(self, more: int) -> None:
         size = len(self.previous)
+        if not self.units and 4 * (size + more) * sum(map(len, self._limits)) > _MOST_EXACT_BYTES:
+            self.units = [np.maximum(own, 1e-9) / np.float32(np.iinfo(np.int16).max) for own in self._limits]
+            for layer, unit in enumerate(self.units):
+                self.stores[layer] = np.rint(self.stores[layer] / unit).astype(np.int16)
         arrays: list[np.ndarray] = [*self.stores, self.inputs, self.previous, self._free]
         for array in arrays:
             array.resize((size + more, *array.shape[1:]), refcheck=False)  # in place: a copy would double the peak

@@ -51,6 +51,12 @@ class _Block:
         self.to_queries, self.from_heads = _Layer.of(block.attn.c_attn), _Layer.of(block.attn.c_proj)
         self._widen, self._narrow = _Layer.of(block.mlp.c_fc), _Layer.of(block.mlp.c_proj)
 
+    def limits(self) -> np.ndarray:
+        """No query, key or value is larger, since a normed row is no longer than the root of its width."""
+        weight, norm = self.to_queries.weight, self.norm_1
+        reach = (weight * norm.weight).norm(dim=1) * weight.shape[1] ** 0.5
+        return (reach + (weight @ norm.bias + self.to_queries.bias).abs()).numpy()
+
     def feed_forward(self, state: torch.Tensor) -> torch.Tensor:
         return self._narrow(self._widen(state, relu=True))
 
@@ -70,7 +76,7 @@ class RaggedForward:
         return self._forward(inputs, position, slots, np.where(position > 0, slots - 1, NO_SLOT), None)
 
     def new_cache(self) -> Cache:
-        return Cache(len(self._blocks), self._tokens.shape[1])
+        return Cache([block.limits()[self._tokens.shape[1] :] for block in self._blocks])
 
     def extend(self, inputs: np.ndarray, position: np.ndarray, slots: np.ndarray, cache: Cache) -> torch.Tensor:
         parts = [slice(start, start + _ROWS) for start in range(0, len(inputs), _ROWS)]
@@ -81,20 +87,30 @@ class RaggedForward:
         self, inputs: np.ndarray, position: np.ndarray, slots: np.ndarray, previous: np.ndarray, cache: Cache | None
     ) -> torch.Tensor:
         """GPT-2's blocks over rows from many sequences. Rows of padding may follow them in the result."""
-        count, width = len(inputs), self._tokens.shape[1]
+        count = len(inputs)
         if count > 2 * ROW_BLOCK and (spare := -count % ROW_BLOCK):
             inputs, position = np.concatenate([inputs, inputs[:spare]]), np.concatenate([position, position[:spare]])
         state = functional.embedding_bag(torch.from_numpy(inputs), self._tokens, mode="sum")
         state += self._positions.index_select(0, torch.from_numpy(position))
         for layer, block in enumerate(self._blocks):
-            store = queries = block.to_queries(self._norm(state, block.norm_1)).numpy()
-            if cache is not None:
-                store = cache.stores[layer]
-                store[slots] = queries[:count, width:]
-            attended = attend(queries, store, slots, previous, self._attention_heads)
+            queries = block.to_queries(self._norm(state, block.norm_1)).numpy()
+            if cache is None:
+                attended = attend(queries, queries, slots, previous, self._attention_heads)
+            else:
+                attended = self._attend_cached(queries, slots, cache, layer)
             state += block.from_heads(torch.from_numpy(attended))
             state += block.feed_forward(self._norm(state, block.norm_2))
         return self._norm(state, self._final)
+
+    def _attend_cached(self, queries: np.ndarray, slots: np.ndarray, cache: Cache, layer: int) -> np.ndarray:
+        store, width = cache.stores[layer], self._tokens.shape[1]
+        if not cache.units:
+            store[slots] = queries[: len(slots), width:]
+            return attend(queries, store, slots, cache.previous, self._attention_heads)
+        unit = cache.units[layer]
+        store[slots] = np.rint(queries[: len(slots), width:] / unit)
+        queries[:, :width] *= unit[:width]
+        return attend(queries, store, slots, cache.previous, self._attention_heads) * unit[width:]
 
     def _norm(self, state: torch.Tensor, layer: _Layer) -> torch.Tensor:
         return torch.layer_norm(state, state.shape[1:], layer.weight, layer.bias, self._epsilon)

@@ -7,54 +7,108 @@ import queue
 import signal
 import sys
 import threading
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.monitor.alerts import Alerts
 from hf_lmtad.monitor.monitor import Monitor
+from hf_lmtad.monitor.state import Journal
 
 MAX_LINE_BYTES = 1 << 20
 _READ_BYTES = 1 << 17
-_encode = json.JSONEncoder(default=lambda time: time.isoformat(), check_circular=False).encode
+_SAVE_EVERY_S = 1
+_encode = json.JSONEncoder(default=lambda moment: moment.isoformat(), check_circular=False).encode
 
 
-def watch(monitor: Monitor, state: Path | None) -> None:
-    """With `state`, a signal saves the open trajectories there for the next run, instead of finishing them."""
+def watch(monitor: Monitor, state: Path | None, alerts: Alerts | None = None) -> None:
+    """With `state`, a signal leaves the open trajectories there for the next run, instead of finishing them.
+
+    With `alerts`, which must be the monitor's, only findings are printed.
+    """
     if state and state.exists():
         monitor.restore(state)
+    session = _Session(monitor, monitor.journal(state) if state else None, alerts)
     stopped = threading.Event()
     for name in (signal.SIGTERM, signal.SIGINT):
         signal.signal(name, lambda *_: stopped.set())
     gc.freeze()  # or each full collection would walk all of transformers
     try:
-        _follow(monitor, stopped)
+        for lines in _arrived(stopped):
+            session.take(lines)
         if not (state and stopped.is_set()):
-            _write({"event": "finished", **result} for result in monitor.finish_all())
-    finally:  # also when the reader of the output goes away
+            session.write(_events("finished", monitor.finish_all()))
+    finally:
         gc.unfreeze()  # frozen objects are never freed, which compiled libraries report as leaks at exit
-        if state:
-            monitor.save(state)
+    if state:  # not after an error, such as a reader that went away, as results would count as delivered
+        monitor.save(state)
 
 
-def _follow(monitor: Monitor, stopped: threading.Event) -> None:
-    number = 0
-    for lines in _arrived(stopped):
+class _Session:
+    """Results are printed before the state is saved, so a crash may repeat one but cannot lose it."""
+
+    def __init__(self, monitor: Monitor, journal: Journal | None, alerts: Alerts | None) -> None:
+        self._monitor, self._journal, self._alerts = monitor, journal, alerts
+        self._lines, self._saved_s, self._has_news = 0, time.monotonic(), False
+
+    def take(self, lines: list[bytes]) -> None:
         points: list[tuple[int, dict[str, Any]]] = []
-        for line in lines:
-            number += 1
+        for number, line in enumerate(lines, self._lines + 1):
             if (message := _parse(number, line)) is None:
                 continue
-            if "finish" in message:
-                _update(monitor, points)
-                _finish(monitor, number, message["finish"])
+            if "finish" in message or message.keys() == {"advance"}:
+                self._update(points)
+                self._obey(number, message)
+                points = []
             else:
                 points.append((number, message))
-        _update(monitor, points)
+        self._update(points)
+        self._lines += len(lines)
+        if self._journal and (self._has_news or time.monotonic() - self._saved_s >= _SAVE_EVERY_S):
+            self._saved_s, self._has_news = time.monotonic(), False
+            self._journal.save()
+
+    def write(self, events: list[dict[str, Any]]) -> None:
+        if self._alerts:
+            events = self._alerts.take()
+            self._has_news |= bool(events)
+        sys.stdout.write("".join([_encode(event) + "\n" for event in events]))
+        sys.stdout.flush()
+
+    def _update(self, points: list[tuple[int, dict[str, Any]]]) -> None:
+        if not points:
+            return
+        events: list[dict[str, Any]] = []
+        for (number, _), result in zip(points, self._monitor.update([point for _, point in points]), strict=True):
+            closed, overdue = result.pop("closed"), result.pop("overdue")
+            if closed or overdue:
+                events += _events("overdue", overdue) + _events("finished", closed)
+            if result["status"] == "invalid":
+                _complain(number, "no usable position, place or time")
+            else:
+                events.append({"event": "point", **result})
+        self.write(events)
+
+    def _obey(self, number: int, message: dict[str, Any]) -> None:
+        monitor = self._monitor
+        try:
+            if "finish" in message:
+                self.write(_events("finished", [monitor.finish(message["finish"])]))
+            else:
+                overdue = _events("overdue", monitor.overdue(message["advance"]))
+                self.write(overdue + _events("finished", monitor.advance(message["advance"])))
+        except InputError as error:
+            _complain(number, error)
+
+
+def _events(name: str, results: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    return [{"event": name, **result} for result in results]
 
 
 def _arrived(stopped: threading.Event) -> Iterator[list[bytes]]:
-    """Whatever whole lines have come, without waiting for more."""
+    """Whatever whole lines have come, without waiting for more; none, now and then, while the feed is quiet."""
     blocks: queue.Queue[bytes] = queue.Queue(1)
 
     def read() -> None:
@@ -70,6 +124,7 @@ def _arrived(stopped: threading.Event) -> Iterator[list[bytes]]:
         except queue.Empty:
             if stopped.is_set():
                 return
+            yield []
             continue
         if not block:
             yield [] if stopped.is_set() else [rest]
@@ -91,32 +146,6 @@ def _parse(number: int, line: bytes) -> dict[str, Any] | None:
         _complain(number, f"{error}; watch reads one JSON object a line")
         return None
     return message
-
-
-def _update(monitor: Monitor, points: list[tuple[int, dict[str, Any]]]) -> None:
-    events: list[dict[str, Any]] = []
-    for (number, _), result in zip(
-        points, monitor.update([point for _, point in points]) if points else (), strict=True
-    ):
-        events += ({"event": "finished", **closed} for closed in result.pop("closed"))
-        if result["status"] == "invalid":
-            _complain(number, "no usable position, place or time")
-        else:
-            events.append({"event": "point", **result})
-    points.clear()
-    _write(events)
-
-
-def _finish(monitor: Monitor, number: int, trajectory_id: Any) -> None:
-    try:
-        _write([{"event": "finished", **monitor.finish(trajectory_id)}])
-    except InputError as error:
-        _complain(number, error)
-
-
-def _write(events: Iterable[dict[str, Any]]) -> None:
-    sys.stdout.write("".join([_encode(event) + "\n" for event in events]))
-    sys.stdout.flush()
 
 
 def _complain(number: int, problem: object) -> None:

@@ -1,11 +1,11 @@
-"""Advances many live trajectories by a point at once, each from its own place in the cache."""
+"""Advances many live trajectories at once, each from its own place in the cache."""
 
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
 from hf_lmtad.corpus import Trajectories
-from hf_lmtad.corpus.trajectories import ordinals
+from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.model.attention import NO_SLOT
 from hf_lmtad.model.engine import Engine
 from hf_lmtad.model.passes import Pass, window_for
@@ -44,9 +44,16 @@ class Stepper:
             memory[row] = 0
         self._free_rows.append(row)
 
-    def advance(self, rows: np.ndarray, points: Trajectories, n_points: np.ndarray) -> Measured:
-        """Take each trajectory's last point. Those before it are only there to be tokenized with it."""
-        turn = _LivePass(self._detector, self, rows, points, n_points)
+    def copy(self, row: int) -> int:
+        """A new row that goes on from where this one is."""
+        twin = self.open()
+        for name, memory in self.memories.items():
+            memory[twin] = self.readings[name].copy(memory[row]) if name in self.readings else memory[row]
+        return twin
+
+    def advance(self, rows: np.ndarray, points: Trajectories, known: np.ndarray, n_points: np.ndarray) -> Measured:
+        """The first `known` points of each trajectory were read before, and are only there to tokenize the rest."""
+        turn = _LivePass(self._detector, self, rows, points, known, n_points)
         measured = self._detector.recipe.measure(turn)
         for name, memory in turn.lent.items():
             self.memories[name][rows] = memory
@@ -55,15 +62,21 @@ class Stepper:
 
 class _LivePass(Pass):
     def __init__(
-        self, detector: Detector, stepper: Stepper, rows: np.ndarray, points: Trajectories, n_points: np.ndarray
+        self,
+        detector: Detector,
+        stepper: Stepper,
+        rows: np.ndarray,
+        points: Trajectories,
+        known: np.ndarray,
+        n_points: np.ndarray,
     ) -> None:
         super().__init__(detector.engine, detector.heads, points, finished=False)
-        self.n_points, self.first_unread = n_points, points.offsets[1:] - 1
-        self._stepper, self._rows = stepper, rows
+        self.n_points, self.first_unread = n_points, points.offsets[:-1] + known
+        self._stepper, self._rows, self._is_fresh = stepper, rows, known == 0
         self.lent: dict[str, np.ndarray] = {}
 
     def unread(self, steps: Steps) -> Steps:
-        is_new = (self.n_points == 1)[steps.owner] | (steps.point == self.first_unread[steps.owner])
+        is_new = self._is_fresh[steps.owner] | (steps.point >= self.first_unread[steps.owner])
         return steps.last(np.bincount(steps.owner[is_new], minlength=len(self.points)))
 
     def memory(self, name: str, shape: tuple[int, ...] = (), dtype: DTypeLike = float) -> np.ndarray:
@@ -76,15 +89,18 @@ class _LivePass(Pass):
 
     @torch.inference_mode()
     def _run(self, reading: str, inputs: np.ndarray, offsets: np.ndarray, readout: Readout) -> None:
-        lengths, count = np.diff(offsets), len(self.points)
-        chains = self.memory(reading, (len(lengths) // count,), _CHAIN)
-        view, trajectory = np.divmod(np.arange(len(lengths)).repeat(lengths), count)
-        turns = ordinals(lengths)
-        for turn in range(lengths.max()):
-            steps = np.flatnonzero(turns == turn)
-            own = trajectory[steps], view[steps]
-            hidden, chains[own] = self._stepper.readings[reading].step(chains[own], inputs[steps])
+        count, own = len(self.points), self._stepper.readings[reading]
+        chains = self.memory(reading, ((len(offsets) - 1) // count,), _CHAIN)
+        next_step, left = offsets[:-1].copy(), np.diff(offsets)
+        while len(going := np.flatnonzero(left)):
+            at = going % count, going // count
+            roomy, room = own.with_room(chains[at])
+            lengths = np.minimum(left[going], room)
+            steps = ranges(next_step[going], lengths)
+            hidden, chains[at] = own.extend(roomy, inputs[steps], lengths)
             readout.read(hidden, np.arange(len(steps)), steps)
+            next_step[going] += lengths
+            left[going] -= lengths
 
 
 class _Reading:
@@ -97,14 +113,27 @@ class _Reading:
     def release(self, chains: np.ndarray) -> np.ndarray:
         return self.cache.release(chains["last_slot"][chains["held"] > 0])
 
-    def step(self, chains: np.ndarray, inputs: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
-        """One more step for each chain: its hidden state, and the longer chain."""
+    def copy(self, chains: np.ndarray) -> np.ndarray:
+        """Chains of the same steps, in slots of their own."""
+        twins, is_held = np.zeros_like(chains), chains["held"] > 0
+        if len(held := chains[is_held]):
+            inputs = self.cache.inputs[self.cache.chains(held["last_slot"], held["held"])]
+            twins[is_held] = self.extend(twins[is_held], inputs, held["held"])[1]
+        return twins
+
+    def with_room(self, chains: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The chains, none of them full, and how many more steps fit in each."""
         if (full := chains["held"] == self._window.length).any():
             chains[full] = self._slid(chains[full])
-        position = chains["held"].copy()
-        slots = self.cache.add(inputs)
-        self.cache.previous[slots] = np.where(position > 0, chains["last_slot"], NO_SLOT)
-        chains["last_slot"], chains["held"] = slots, position + 1
+        return chains, self._window.length - chains["held"]
+
+    def extend(self, chains: np.ndarray, inputs: np.ndarray, lengths: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
+        """This many more steps for each chain: their hidden states, and the longer chains."""
+        slots, ends = self.cache.add(inputs), lengths.cumsum()
+        position = ranges(chains["held"], lengths)
+        self.cache.previous[slots[1:]] = slots[:-1]
+        self.cache.previous[slots[ends - lengths]] = np.where(chains["held"] > 0, chains["last_slot"], NO_SLOT)
+        chains["last_slot"], chains["held"] = slots[ends - 1], chains["held"] + lengths
         return self._engine.extend(inputs, position, slots, self.cache), chains
 
     def _slid(self, chains: np.ndarray) -> np.ndarray:
@@ -112,8 +141,4 @@ class _Reading:
         kept = self._window.length - self._window.shift
         newest_first = self.release(chains).reshape(len(chains), -1)
         inputs = self.cache.inputs[newest_first[:, kept - 1 :: -1].ravel()]
-        slots, position = self.cache.add(inputs), np.tile(np.arange(kept), len(chains))
-        self.cache.previous[slots] = np.where(position > 0, np.roll(slots, 1), NO_SLOT)
-        chains["last_slot"], chains["held"] = slots[kept - 1 :: kept], kept
-        self._engine.extend(inputs, position, slots, self.cache)
-        return chains
+        return self.extend(np.zeros_like(chains), inputs, np.full(len(chains), kept))[1]

@@ -1,0 +1,94 @@
+"""A monitor on feeds as they really come: with late points, as one uncut log, and with movers that go dark."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from transformers import pipeline
+
+LATE_SHARE, LATE_S = 0.03, 20
+UPDATE_POINTS = 1000
+
+
+def _replay(monitor: Any, parts: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The results of its points, and the final ones."""
+    updates = pd.concat([monitor.update(part) for part in parts], ignore_index=True)
+    return updates, pd.DataFrame([*updates["closed"].explode().dropna(), *monitor.finish_all()])
+
+
+def _in_parts(feed: pd.DataFrame) -> list[pd.DataFrame]:
+    return [feed[start : start + UPDATE_POINTS] for start in range(0, len(feed), UPDATE_POINTS)]
+
+
+def _truth(folder: Path) -> pd.Series:
+    return pd.read_parquet(folder / "truth.parquet").set_index("trajectory_id")["kind"]
+
+
+def late(detect: Any, folder: Path) -> None:
+    """All trips start together. Some points come late, and as many come again."""
+    points, kind, rng = pd.read_parquet(folder / "test.parquet"), _truth(folder), np.random.default_rng(0)
+    points["due_s"] = (points["time"] - points.groupby("trajectory_id")["time"].transform("min")).dt.total_seconds()
+    delayed = points.assign(due_s=points["due_s"] + LATE_S * (rng.random(len(points)) < LATE_SHARE))
+    again = points.sample(frac=LATE_SHARE, random_state=0).assign(due_s=lambda rows: rows["due_s"] + LATE_S)
+    batch = detect.score(points.drop(columns="due_s")).set_index("trajectory_id")["score"]
+    for name, feed in (("in order", points), ("late and repeated", pd.concat([delayed, again]))):
+        feed = feed.sort_values("due_s", kind="stable").drop(columns="due_s")
+        updates, finals = _replay(detect.monitor(idle="never"), _in_parts(feed))
+        scores = finals.drop_duplicates("trajectory_id").set_index("trajectory_id")["score"].reindex(batch.index)
+        alerts = updates["alert"].eq(True).groupby(updates["trajectory_id"]).any()[kind.index[kind == "normal"]]
+        print(
+            f"{name}: {np.isclose(scores, batch, atol=1e-3, equal_nan=True).mean():.2%} end with batch's score;"
+            f" {alerts.sum()} of {len(alerts)} normal trips ever alert"
+        )
+
+
+def uncut(detect: Any, folder: Path) -> None:
+    """A log with no trip ids, in time order, an hour at a time."""
+    points = pd.read_parquet(folder / "points.parquet").sort_values("time", kind="stable")
+    batch, keys = detect.score(points), ["user_id", "start_time", "n_points"]
+    for idle in (None, "never"):
+        updates, finals = _replay(detect.monitor(idle=idle), _by_time(points, "1h"))
+        both = batch.merge(finals, on=keys)
+        print(
+            f"idle={idle}: {len(batch)} trips in batch, {len(finals)} live, {len(both)} the same, and"
+            f" {np.isclose(both['score_x'], both['score_y'], atol=1e-3, equal_nan=True).sum()} with the same score;"
+            f" {updates['overdue'].map(len).sum()} overdue alerts"
+        )
+
+
+def dark(detect: Any, folder: Path) -> None:
+    """Trips in time order, five minutes at a time. Nothing tells the monitor that one has ended."""
+    kind, points = _truth(folder), pd.read_parquet(folder / "test.parquet")
+    points = points[points["trajectory_id"].map(kind).isin(["normal", "go-dark"])].sort_values("time", kind="stable")
+    updates, _ = _replay(detect.monitor(), _by_time(points, "5min"))
+    trips = detect.score(points).set_index("trajectory_id").assign(kind=kind)
+    overdue = pd.DataFrame(updates["overdue"].explode().dropna().tolist(), columns=["trajectory_id", "end"])
+    is_before_end = overdue["end"] < overdue["trajectory_id"].map(trips["n_points"])
+    table = pd.DataFrame({"trips": 1, "batch flags": trips["is_anomaly"].fillna(False).astype(bool)})
+    table["overdue"] = trips.index.isin(overdue["trajectory_id"])
+    table["overdue and heard again"] = trips.index.isin(overdue["trajectory_id"][is_before_end])
+    table["the same, and batch flags"] = table["overdue and heard again"] & table["batch flags"]
+    table["any alert"] = table["overdue"] | updates["alert"].eq(True).groupby(updates["trajectory_id"]).any()
+    print(table.groupby(trips["kind"]).sum().to_string())
+
+
+def _by_time(points: pd.DataFrame, period: str) -> list[pd.DataFrame]:
+    return [part for _, part in points.groupby(points["time"].dt.floor(period))]
+
+
+def main() -> None:
+    checks = {check.__name__: check for check in (late, uncut, dark)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("model")
+    parser.add_argument(
+        "set", type=Path, help="a folder with test.parquet and truth.parquet; for uncut, points.parquet"
+    )
+    args = parser.parse_args()
+    checks[args.check](pipeline("trajectory-anomaly", model=args.model), args.set)
+
+
+if __name__ == "__main__":
+    main()
