@@ -39,12 +39,12 @@ def build_tokenizer(data: Any, **options: Unpack[TokenKeywords]) -> TrajectoryTo
     return TrajectoryTokenizer.fit(to_trajectories(corpus), cut_of(corpus), *choices)
 
 
-def build_model(tokenizer: TrajectoryTokenizer, data: Any, size: str = "small", **config: Any) -> GPT2LMHeadModel:
+def build_model(tokenizer: TrajectoryTokenizer, data: Any, size: str | None = None, **config: Any) -> GPT2LMHeadModel:
     """An untrained GPT-2, as `train` would start with on this data. `config` sets fields of its `GPT2Config`."""
     settings, _ = split_options({"size": size})
     recipe, points = tokenizer.recipe, sample_of(to_trajectories(load_corpus(data, like=tokenizer.cut)))
     positions = positions_for(tokenizer.steps(points).lengths, tokenizer.scheme.recipe)
-    model = new_model(SIZES[settings.size], len(tokenizer), positions, dropout=0.0, **config)
+    model = new_model(SIZES[settings.size or recipe.size], len(tokenizer), positions, dropout=0.0, **config)
     if recipe.ordered_heads():
         start_from_marginals(model, recipe.ordered_heads(), recipe.lessons(points, None))
     return model
