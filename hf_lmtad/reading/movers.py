@@ -7,7 +7,7 @@ from hf_lmtad.reading.spellings import spelling
 
 MOVERS = ("ship", "aircraft", "animal")
 _SIGNS = {
-    "ship": re.compile(r"mmsi|^imo(no|number)?$|^sog$|vessel|^ship(id|name|type|class)?$"),
+    "ship": re.compile(r"mmsi|^ais(pos|time|type|class)|^imo(no|number)?$|^sog$|vessel|^ship(id|name|type|class)?$"),
     "aircraft": re.compile(r"icao24|squawk|aircraft|^flight(id|no|number)?$|^tailnumber$"),
     "animal": re.compile(r"^(individual|tag)localidentifier$|taxon|^species|collar|^animal|^bird|^locationlat$"),
 }

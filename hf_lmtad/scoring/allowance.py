@@ -7,8 +7,9 @@ import numpy as np
 # The line follows the 95th percentile, which is near usual alert rates. With few trips it is lower and stiffer, or a
 # handful of real anomalies, which tend to be long, would be taken for the rule and excuse each other.
 _HIGHEST_QUANTILE, _FEWEST_ABOVE = 0.95, 50
-_STIFFNESS = 400  # over the number of trips: the cost of a step from one knot to the next
+_ENOUGH_TRIPS = 1250  # a step from one knot to the next costs the square of this over the number of trips
 _KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
+_OF_THE_LOGGER = ("gap", "fixes")
 _ROUNDS, _SOFTNESS = 60, 0.1
 
 
@@ -28,10 +29,11 @@ NO_ALLOWANCE = Allowance({}, {})
 
 
 def fit_allowance(scores: np.ndarray, sizes: dict[str, np.ndarray], is_original: np.ndarray) -> Allowance:
-    """Of held-out trajectories. The slower copies among them only say what the gap does."""
-    by_length = _regression(scores[is_original], {n: own[is_original] for n, own in sizes.items() if n != "gap"})
-    by_gap = _regression(scores - by_length.of(sizes), {"gap": sizes["gap"]})
-    knots, nats = by_length.knots | by_gap.knots, by_length.nats | by_gap.nats
+    """Of held-out trajectories. The slower copies among them only say what the rate of logging does."""
+    lengths = {name: own[is_original] for name, own in sizes.items() if name not in _OF_THE_LOGGER}
+    by_length = _regression(scores[is_original], lengths)
+    by_rate = _regression(scores - by_length.of(sizes), {n: own for n, own in sizes.items() if n in _OF_THE_LOGGER})
+    knots, nats = by_length.knots | by_rate.knots, by_length.nats | by_rate.nats
     for name, own in knots.items():  # so that the middle trip keeps its score
         middle = np.interp(np.nanmedian(sizes[name][is_original]), own, nats[name])
         nats[name] = (nats[name] - middle).round(4).tolist()
@@ -48,7 +50,7 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     ramps = [((sizes[name][:, None] - own[:-1]) / np.diff(own)).clip(0, 1) for name, own in knots.items()]
     design = np.nan_to_num(np.hstack([np.ones((len(scores), 1)), *ramps]), nan=0.5)
     quantile = np.clip(1 - _FEWEST_ABOVE / len(scores), 0.5, _HIGHEST_QUANTILE)
-    penalty = np.diag([0] + [_STIFFNESS / len(scores)] * (design.shape[1] - 1))
+    penalty = np.diag([0] + [(_ENOUGH_TRIPS / len(scores)) ** 2] * (design.shape[1] - 1))
     weights = np.linalg.solve(design.T @ design + penalty, design.T @ scores)  # a start, from the mean
     weights[0] += np.quantile(scores - design @ weights, quantile)
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares

@@ -186,7 +186,7 @@ def calibrate(statistics: Sequence[Statistic], held_out: HeldOut, alert_rate: fl
     typical = held_out.values[_fenced(statistics, held_out).is_typical]
     scales = {own.name: own.scaling.fit(typical[:, k]) for k, own in enumerate(statistics)}
     return Calibration(statistics, scales, alert_rate, held_out=held_out.to_text()).ranked_among(
-        held_out, Sizes._fields
+        held_out, (*Sizes._fields, "fixes")
     )
 
 
@@ -210,4 +210,5 @@ def _pooled(oddness: np.ndarray) -> np.ndarray:
 
 
 def _named(sizes: np.ndarray) -> dict[str, np.ndarray]:
-    return dict(zip(Sizes._fields, sizes.T, strict=True))
+    named = dict(zip(Sizes._fields, sizes.T, strict=True))
+    return named | {"fixes": named["duration"] - named["gap"]}
