@@ -29,6 +29,7 @@ from hf_lmtad.training.run import Fold, fit_folds, workspace
 from hf_lmtad.training.settings import split_options
 
 FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | {"scores.parquet", "report.html"}
+_LISTED_BEHAVIOUR = 20  # trips, about a morning's review
 
 
 @shows_keywords
@@ -67,7 +68,7 @@ def scan(
         # Each trajectory's own score is among the held-out ones, and must not count against it. Leaving out the
         # highest instead gives every one of them the same p-value as leaving out its own.
         kept, calibration = folds[0].detector, folds[0].detector.calibration
-        narrowed = calibration.only(kinds)
+        narrowed = calibration.only(kinds).listing_the_strongest(_LISTED_BEHAVIOUR)
         judging = replace(narrowed, scores=narrowed.scores[:-1])
         for fold in folds:
             fold.detector.calibration = judging

@@ -14,6 +14,7 @@ from hf_lmtad.scoring.fence import without_anomalies
 from hf_lmtad.scoring.held_out import HeldOut
 
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
+_STORED_ROUNDING = 0.02  # held-out statistics are kept in half precision
 _ALLOWANCES = ("allowance", "live_allowance", "position_allowance")
 
 type Kinds = str | Sequence[str] | None  # of findings; several in one text are apart by commas
@@ -32,7 +33,7 @@ class Scores(NamedTuple):
 
 @dataclass
 class Calibration:
-    """Everything but `statistics` is stored in a checkpoint."""
+    """Everything but `statistics` and `listed_from` is stored in a checkpoint."""
 
     statistics: Sequence[Statistic]
     scales: dict[str, Scale]  # a statistic without one does not count
@@ -49,6 +50,7 @@ class Calibration:
     user_thresholds: Mapping[str, float] = field(default_factory=dict)
     is_demo: bool = False
     strangers: Calibration | None = None  # for unknown users, whose days the model finds harder to predict
+    listed_from: float = np.inf  # a behaviour score this high gets its reason, even if it is not flagged
 
     @property
     def deciding_rate(self) -> float | None:
@@ -115,6 +117,15 @@ class Calibration:
         # Asked for stops or slow running, nobody wants a trip excused by the time that those very things took.
         return narrowed.ranked_among(HeldOut.from_text(self.held_out), ("distance", "gap"))
 
+    def listing_the_strongest(self, count: int) -> Calibration:
+        """For a scan, whose reader wants the strongest behaviour even where a trip's length has excused it."""
+        if not (self.held_out and self.allowance.knots):
+            return self
+        held_out = HeldOut.from_text(self.held_out)
+        behaviour = self.score(held_out.values, held_out.sizes, finished=True).behaviour[held_out.is_original]
+        strongest = np.sort(behaviour[behaviour > HIGH_NATS])[-count:]
+        return replace(self, listed_from=strongest.min(initial=np.inf) - _STORED_ROUNDING)
+
     def ranked_among(self, held_out: HeldOut, sizes: Sequence[str]) -> Calibration:
         """With the levels, allowances and held-out scores that go with its scales."""
         result = replace(self, levels={}, position_allowance=NO_ALLOWANCE)
@@ -143,7 +154,9 @@ class Calibration:
         return allowance, np.sort(after[held_out.is_original]).round(5)
 
     def to_dict(self) -> dict[str, Any]:
-        stored = {own.name: getattr(self, own.name) for own in fields(self) if own.name != "statistics"}
+        stored = {
+            own.name: getattr(self, own.name) for own in fields(self) if own.name not in ("statistics", "listed_from")
+        }
         stored |= {name: stored[name].tolist() for name in ("scores", "live_scores")}
         stored |= {name: asdict(stored[name]) for name in _ALLOWANCES}
         stored["scales"] = {name: asdict(scale) for name, scale in self.scales.items()}

@@ -107,7 +107,8 @@ class Detector:
         measured = self.measure(points, finished)
         judged = self.judge(measured, alert_rate, finished)
         verdicts = judged.verdicts
-        odd = np.flatnonzero(np.where(np.isnan(verdicts.flag), verdicts.p_value <= _UNFLAGGED_EXPLAINED, verdicts.flag))
+        is_odd = np.where(np.isnan(verdicts.flag), verdicts.p_value <= _UNFLAGGED_EXPLAINED, verdicts.flag > 0)
+        odd = np.flatnonzero(is_odd | (verdicts.behaviour_score >= self.calibration.listed_from))
         explained, at = measured, odd
         if len(odd) and self.recipe.names_expectations:  # each step's likeliest token takes time to find
             explained, at = self.measure(points.take(odd), finished, explain=True), np.arange(len(odd))
