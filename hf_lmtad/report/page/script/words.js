@@ -92,5 +92,6 @@ export function moverWords(id, name = moverById.get(id)?.name) {
 }
 
 export function whoWords(finding) {
-  return moverWords(finding.user_id ?? finding.trajectory_id, finding.name ?? undefined);
+  if (finding.user_id) return moverWords(finding.user_id, finding.name ?? undefined);
+  return finding.name ?? finding.trajectory_id.replace(/^\d+$/, "Trip $&");
 }
