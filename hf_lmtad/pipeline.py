@@ -27,7 +27,7 @@ from hf_lmtad.model.engine import Engine
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.scoring.calibration import Kinds, checked_rate
-from hf_lmtad.scoring.corpora import score_corpus, score_parts, with_progress
+from hf_lmtad.scoring.corpora import score_corpus, score_parts
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes import summarise_episodes
 from hf_lmtad.scoring.results import Results, to_frame
@@ -164,7 +164,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         options = self._options({"alert_rate": alert_rate, "kinds": kinds, "finished": finished})
         detector = self.detector.only(options.pop("kinds"))
         corpus = load_corpus(data, like=self.cut, **load_options)
-        tables = with_progress(score_corpus(detector, corpus, **options), len(corpus), shown=True)
+        tables = score_corpus(detector, corpus, progress=True, **options)
         return to_frame(pa.concat_tables(tables))
 
     def findings(
@@ -193,7 +193,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         return pd.concat(map(self.detector.explain, parts), ignore_index=True)
 
     def episodes(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """Who changed, from when to when, and how: from the table that `score` returns for routines."""
+        """Who changed, from when to when, and how: from the table that `score` returns."""
         return summarise_episodes(scores)
 
     def monitor(self, kinds: Kinds = None, **options: Any) -> Monitor:

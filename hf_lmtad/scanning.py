@@ -23,8 +23,8 @@ from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.review.replacing import FILES as REVIEW_FILES
 from hf_lmtad.review.replacing import verdicts_in, write_review_files
 from hf_lmtad.scoring.calibration import Kinds
-from hf_lmtad.scoring.corpora import as_table, corpus_parts, in_parallel, with_progress
-from hf_lmtad.scoring.results import joined, to_frame
+from hf_lmtad.scoring.corpora import as_tables
+from hf_lmtad.scoring.results import Results, joined, to_frame
 from hf_lmtad.training.run import Fold, fit_folds, workspace
 from hf_lmtad.training.settings import split_options
 
@@ -94,10 +94,10 @@ def scan(
 
 
 def _cross_scores(corpus: Dataset, folds: Sequence[Fold], fold_of: np.ndarray, progress: bool) -> pa.Table:
-    def score(part: slice) -> pa.Table:
+    def score(part: slice) -> Results:
         points = to_trajectories(corpus, part)
         shares = [np.flatnonzero(fold_of[part] == number) for number in range(len(folds))]
         results = [fold.detector.score(points.take(share)) for fold, share in zip(folds, shares, strict=True)]
-        return as_table(joined(points, results, np.concatenate(shares)), folds[0].detector)
+        return joined(points, results, np.concatenate(shares))
 
-    return pa.concat_tables(with_progress(in_parallel(score, corpus_parts(corpus)), len(corpus), progress))
+    return pa.concat_tables(as_tables(score, corpus, folds[0].detector, progress))

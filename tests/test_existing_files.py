@@ -12,6 +12,7 @@ from transformers import pipeline
 import hf_lmtad
 from hf_lmtad.cli import main
 from hf_lmtad.files import staged_folder
+from hf_lmtad.scoring.corpora import score_corpus
 
 COMMANDS = [
     *(
@@ -87,11 +88,11 @@ def test_a_pipe_is_never_replaced(lmtad):
 
 
 def test_a_file_that_appears_while_scoring_is_kept(lmtad, monkeypatch):
-    def meanwhile(tables, *_):
+    def meanwhile(*arguments):
         Path("out.csv").write_text("mine")
-        yield from tables
+        yield from score_corpus(*arguments)
 
-    monkeypatch.setattr("hf_lmtad.cli.scoring.with_progress", meanwhile)
+    monkeypatch.setattr("hf_lmtad.cli.scoring.score_corpus", meanwhile)
     with pytest.raises(SystemExit, match="pass --overwrite"):
         lmtad("score MODEL visits.csv --out out.csv")
     assert Path("out.csv").read_text() == "mine"

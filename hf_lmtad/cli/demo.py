@@ -25,7 +25,7 @@ def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
             print_findings(scores, draft / name, count=5)
             is_planted = (points["label"] != "normal").to_numpy()
             planted = scores["rows"].map(lambda rows, marks=is_planted: marks[rows].any())
-            found = scores.get("in_episode", scores["is_anomaly"]).fillna(False)
+            found = scores["is_anomaly" if name == "city" else "in_episode"].fillna(False)
             what = "flagged" if name == "city" else "in an episode"
             print(f"Of {planted.sum()} with a planted anomaly, {found[planted].sum()} are {what};", end=" ")
             print(f"of the {(~planted).sum():,} others, {found[~planted].sum()}.")

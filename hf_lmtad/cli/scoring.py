@@ -22,7 +22,7 @@ lazy from hf_lmtad.output import write_csv, write_scores
 lazy from hf_lmtad.processes import processes
 lazy from hf_lmtad.review import findings_table, read_reviewed, write_findings
 lazy from hf_lmtad.review.replacing import is_spare
-lazy from hf_lmtad.scoring.corpora import score_corpus, with_progress
+lazy from hf_lmtad.scoring.corpora import has_episodes, score_corpus
 lazy from hf_lmtad.scoring.episodes import summarise_episodes
 lazy from hf_lmtad.scoring.results import to_frame
 lazy from hf_lmtad.sharding import score_in_parts
@@ -61,13 +61,13 @@ def score_to_file(
         is_replaceable = partial(is_spare, reviewed=earlier)
         require_writable(findings, is_replaceable, overwrite)
     detector = load_detector(model, str(processes().device)).only(kinds)
-    if episodes and not detector.recipe.has_episodes:
-        raise InputError("--episodes needs a model of routines")
+    if episodes and not has_episodes(detector):
+        raise InputError("--episodes needs a model of routines, or one of routes that judges behaviour")
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     if in_parts:
         return score_in_parts(detector, corpus, Path(out), part_points, alert_rate, finished)
     tally = _Tally()
-    tables = with_progress(score_corpus(detector, corpus, alert_rate, finished), len(corpus), progress)
+    tables = score_corpus(detector, corpus, alert_rate, finished, progress)
     with nullcontext(out) if out == "-" else staged_file(out, is_scores, overwrite) as draft:
         write_scores(tally.watch(tables), corpus, draft, per_point=per_point)
     limited = "".join(f"; {status}: {count:,}" for status, count in tally.statuses.items() if status != "ok")

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.recipes.base import BEHAVIOUR, POSITION
-from hf_lmtad.scoring.episodes import summarise_episodes
 
 Finding = dict[str, Any]
 Span = Mapping[str, Any]
@@ -86,20 +85,6 @@ def _sentences(texts: Iterable[str]) -> str:
     return ". ".join(text[:1].upper() + text[1:] for text in dict.fromkeys(texts))
 
 
-def episode_rows(scores: pd.DataFrame) -> list[np.ndarray]:
-    """For each episode, the positions in `scores` of its trajectories, in time order."""
-    if "in_episode" not in scores:
-        return []
-    scores = scores.reset_index(drop=True)
-    inside = scores[scores["in_episode"].to_numpy(bool, na_value=False)].sort_values("start_time", kind="stable")
-    starts = dict(iter(inside["start_time"].groupby(inside["user_id"].fillna(""))))
-    rows = []
-    for episode in summarise_episodes(scores).fillna({"user_id": ""}).itertuples():
-        dates = starts[episode.user_id].dt.normalize()
-        rows.append(dates.index[dates.between(episode.start.normalize(), episode.end)].to_numpy())
-    return rows
-
-
 def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Finding]) -> Finding:
     """`folded` are the findings within the episode. The strongest gives its trajectory and place."""
     oddest = int(members["score"].to_numpy(float, na_value=-np.inf).argmax())
@@ -113,14 +98,18 @@ def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Findin
     strongest = max(folded, key=lambda finding: finding["score"], default=whole)
     first, last = members["start_time"].iloc[0], members["start_time"].iloc[-1]
     days = (last.normalize() - first.normalize()).days + 1
+    end, change = pd.Series([last, members["end_time"].max()]).max(), members["episode_change"].iloc[0]
+    texts = [f"a change that lasted {days} day{'s' * (days > 1)}", change]
+    if "episode_start" in members:  # it may begin within a trip, and its words say how long it lasted
+        first, end, texts = members["episode_start"].iloc[0], members["episode_end"].iloc[0], [change]
     return strongest | {
         "category": BEHAVIOUR,
         "kind": EPISODE,
         "other_kinds": " ".join(dict.fromkeys(finding["kind"] for finding in folded)),
         "start_time": first,
-        "end_time": pd.Series([last, members["end_time"].max()]).max(),
+        "end_time": end,
         "score": max(members["episode_score"].max(), strongest["score"]),
         "p_value": members["p_value"].min(),
-        "text": _sentences([f"a change that lasted {days} day{'s' * (days > 1)}", members["episode_change"].iloc[0]]),
+        "text": _sentences(texts),
         "episode_rows": rows,
     }

@@ -1,11 +1,13 @@
 """Scores a corpus of any size, part by part and on every core."""
 
 import os
+import pickle
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pandas as pd
@@ -19,8 +21,12 @@ from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes import episode_columns
 from hf_lmtad.scoring.results import Results, joined
+from hf_lmtad.scoring.trip_episodes import TripEpisodes
 
 PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
+_MOST_WAITING_BYTES = 2**24  # in memory
+
+type _Part = tuple[pa.Table, pd.DataFrame | None]  # its results, and what episodes of trips need
 
 
 @cache
@@ -76,10 +82,14 @@ def parts_of(n_points: np.ndarray, part_points: int | None = None, user_id: np.n
 
 
 def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
-    """Episodes need all of a user's days in one part."""
+    """Episodes need all of a user's days in one part. With `part_points`, so do trips that lie by mover."""
     rows = corpus.select_columns(["user_id", "n_points"]).with_format("arrow")[:]
-    user_id = rows["user_id"].to_numpy() if cut_of(corpus).kind == "routine" else None
-    return parts_of(rows["n_points"].to_numpy(), part_points, user_id)
+    n_points, is_routine = rows["n_points"].to_numpy(), cut_of(corpus).kind == "routine"
+    if not (is_routine or part_points):
+        return parts_of(n_points)
+    mover = pd.factorize(rows["user_id"].to_pandas(), use_na_sentinel=False)[0]
+    fits = (np.diff(mover) >= 0).all() and np.bincount(mover, n_points).max(initial=0) <= (part_points or 0)
+    return parts_of(n_points, part_points, mover if is_routine or fits else None)
 
 
 def score_parts(
@@ -93,32 +103,65 @@ def score_parts(
     )
 
 
-def as_table(results: Results, detector: Detector) -> pa.Table:
-    table = results.to_table()
-    if detector.recipe.has_episodes:
-        for name, column in episode_columns(results, detector.tokenizer).items():
-            table = table.append_column(name, column)
-    return table
-
-
 def score_corpus(
-    detector: Detector, corpus: Dataset, alert_rate: float | None = None, finished: bool = True
+    detector: Detector, corpus: Dataset, alert_rate: float | None = None, finished: bool = True, progress: bool = False
 ) -> Iterator[pa.Table]:
     """Tables of results, in the corpus's order."""
 
-    def score(part: slice) -> pa.Table:
+    def score(part: slice) -> Results:
         points = to_trajectories(corpus, part)
         if len(points.x) <= 2 * PART_POINTS:
-            return as_table(detector.score(points, alert_rate, finished), detector)
-        return as_table(joined(points, list(score_parts(detector, points, alert_rate, finished))), detector)
+            return detector.score(points, alert_rate, finished)
+        return joined(points, list(score_parts(detector, points, alert_rate, finished)))
 
-    return in_parallel(score, corpus_parts(corpus))
+    return as_tables(score, corpus, detector, progress)
 
 
-def with_progress(tables: Iterable[pa.Table], total: int, shown: bool) -> Iterator[pa.Table]:
+def has_episodes(detector: Detector) -> bool:
+    return detector.recipe.has_episodes or detector.tokenizer.scheme.strides is not None
+
+
+def as_tables(
+    score: Callable[[slice], Results], corpus: Dataset, detector: Detector, progress: bool
+) -> Iterator[pa.Table]:
+    """The results of each part of the corpus, with their episodes."""
+    of_trips = TripEpisodes(detector.tokenizer) if detector.tokenizer.scheme.strides else None
+
+    def tabulate(part: slice) -> _Part:
+        results = score(part)
+        table = results.to_table()
+        if detector.recipe.has_episodes:
+            table = _with_columns(table, episode_columns(results, detector.tokenizer))
+        return table, of_trips.summary(results) if of_trips else None
+
+    parts = _with_progress(in_parallel(tabulate, corpus_parts(corpus)), len(corpus), progress)
+    return _with_trip_episodes(parts, of_trips) if of_trips else (table for table, _ in parts)
+
+
+def _with_trip_episodes(parts: Iterable[_Part], episodes: TripEpisodes) -> Iterator[pa.Table]:
+    """A mover's trips may lie in any part, so the tables wait in a file until all are scored."""
+    summaries, sizes = [], []
+    with SpooledTemporaryFile(_MOST_WAITING_BYTES) as file:
+        for table, summary in parts:
+            summaries.append(summary)
+            sizes.append(len(table))
+            pickle.dump(table, file)
+        columns = episodes.columns(pd.concat(summaries, ignore_index=True), table["start_time"].type)
+        file.seek(0)
+        for first, end in pairwise(offsets_of(np.array(sizes)).tolist()):
+            yield _with_columns(pickle.load(file), {name: values[first:end] for name, values in columns.items()})
+
+
+def _with_columns(table: pa.Table, columns: dict[str, pa.Array]) -> pa.Table:
+    for name, column in columns.items():
+        table = table.append_column(name, column)
+    return table
+
+
+def _with_progress(parts: Iterable[_Part], total: int, shown: bool) -> Iterator[_Part]:
     with tqdm(
         total=total, desc="Scoring", unit=" trajectories", disable=not shown, leave=False, delay=2, mininterval=1
     ) as bar:
-        for table in tables:
+        for table, summary in parts:
             bar.update(len(table))
-            yield table
+            yield table, summary

@@ -1,4 +1,6 @@
-"""Changes that last: a two-state hidden Markov model over each user's days."""
+"""Changes that last. In routines, a two-state hidden Markov model over each user's days finds them."""
+
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,13 +15,20 @@ from hf_lmtad.scoring.results import Results, nullable
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _STAY = 0.85  # the chance that an episode goes on for another day
-_LONGEST_BREAK_DAYS = 3  # within one episode
-_LOWEST_P = 1e-4  # so that no one day can make an episode
-# For days that are odd in any way, and for days at unusual venues, which seldom stand out one by one:
-# the daily chance that an episode starts, the share of its days that are odd, and how low their p-values tend to be.
-_ANY, _VENUE = (1e-5, 0.8, 0.18), (1e-3, 0.2, 0.2)
+LONGEST_BREAK_DAYS = 3  # within one episode
+LOWEST_P = 1e-4  # so that no one day can make an episode
 _MOST_DAY_NATS, _BORROWED_DAYS = 3, 60  # in a user's usual level: the most that a day adds; ordinary days assumed
 _NEAR_DAYS = 14  # on either side of a day may belong to the same change, so they are left out of that level
+
+
+class _Change(NamedTuple):
+    start: float  # the daily chance that such an episode starts
+    share: float  # of its days are odd
+    power: float  # their p-values follow a beta distribution with this parameter; the lower, the lower they are
+
+
+ANY_CHANGE = _Change(start=1e-5, share=0.8, power=0.18)
+_OTHER_VENUES = _Change(start=1e-3, share=0.2, power=0.2)  # which seldom stand out on any one day
 
 
 def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[str, pa.Array]:
@@ -30,14 +39,14 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     order = np.lexsort((day, user))
     order = order[~np.isnat(points.start_time[order])]
     offsets = offsets_of(np.bincount(user[order]))
-    sources = [(p_value, _ANY)]
+    sources = [(p_value, ANY_CHANGE)]
     if "unusual_venue" in results.rarities:
-        sources.append((results.rarities["unusual_venue"], _VENUE))
+        sources.append((results.rarities["unusual_venue"], _OTHER_VENUES))
     score = np.full(len(points), np.nan)
     by_source = []
     for p, (start, share, power) in sources:
         likelihood_ratio = (
-            1 - share + share * power * np.maximum(_for_user(p[order], user[order]), _LOWEST_P) ** (power - 1)
+            1 - share + share * power * np.maximum(_for_user(p[order], user[order]), LOWEST_P) ** (power - 1)
         )
         by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
     score[order] = np.logaddexp.reduce(by_source)
@@ -46,6 +55,10 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     for days in _runs(order[score[order] > 0], user, day):
         own = order[offsets[user[days[0]]] : offsets[user[days[0]] + 1]]
         change[days] = _change(points, days, own[~(score[own] > 0)], tokenizer)
+    return columns_of(score, change)
+
+
+def columns_of(score: np.ndarray, change: np.ndarray) -> dict[str, pa.Array]:
     return {
         "episode_score": nullable(score),
         "in_episode": pa.array(score > 0, mask=np.isnan(score)),
@@ -58,7 +71,7 @@ def _for_user(p: np.ndarray, user: np.ndarray) -> np.ndarray:
 
     The days come in order of user and date.
     """
-    nats = np.minimum(-np.log(np.maximum(p, _LOWEST_P)), _MOST_DAY_NATS)
+    nats = np.minimum(-np.log(np.maximum(p, LOWEST_P)), _MOST_DAY_NATS)
     first, end, row = user.searchsorted(user), user.searchsorted(user, "right"), np.arange(len(user))
     near_first, near_end = np.maximum(row - _NEAR_DAYS, first), np.minimum(row + _NEAR_DAYS + 1, end)
     sums = (np.append(0, values.cumsum()) for values in (np.nan_to_num(nats), ~np.isnan(nats)))
@@ -93,7 +106,7 @@ def _log_odds(evidence: np.ndarray, day: np.ndarray, offsets: np.ndarray, start:
 
 def _runs(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:
     """Split rows, given in order of user and day, into episodes."""
-    breaks = (np.diff(user[rows]) != 0) | (np.diff(day[rows]) > _LONGEST_BREAK_DAYS)
+    breaks = (np.diff(user[rows]) != 0) | (np.diff(day[rows]) > LONGEST_BREAK_DAYS)
     return np.split(rows, np.flatnonzero(breaks) + 1) if len(rows) else []
 
 
@@ -115,23 +128,34 @@ def _change(points: Trajectories, days: np.ndarray, other_days: np.ndarray, toke
     return "odd days in a row, at the usual places" if len(other_days) else "all days given are odd"
 
 
-def summarise_episodes(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each episode, the strongest first."""
+def episode_rows(scores: pd.DataFrame) -> list[np.ndarray]:
+    """For each episode, the positions in `scores` of its trajectories, in time order."""
     if "in_episode" not in scores:
-        raise InputError("episodes need the table that a routine model's score returns")
-    days = scores[scores["in_episode"].astype("boolean").fillna(False)].sort_values(["user_id", "start_time"])
-    date = days["start_time"].dt.normalize()
-    user, day = pd.factorize(days["user_id"])[0], date.to_numpy().astype("datetime64[D]").astype(np.int64)
-    runs = _runs(np.arange(len(days)), user, day)
-    first, last = (np.array([run[end] for run in runs], int) for end in (0, -1))
-    episodes = pd.DataFrame(
-        {
-            "user_id": days["user_id"].array[first],
-            "start": date.array[first],
-            "end": date.array[last],
-            "days": day[last] - day[first] + 1,
-            "peak_score": np.maximum.reduceat(days["episode_score"].to_numpy(), first),
-            "change": days["episode_change"].array[first],
-        }
-    )
+        return []
+    scores = scores.reset_index(drop=True)
+    inside = scores[scores["in_episode"].to_numpy(bool, na_value=False)].sort_values(["user_id", "start_time"])
+    rows = inside.index.to_numpy()
+    if "episode_start" in inside:
+        episode = inside.groupby(["user_id", "episode_start", "episode_end"], dropna=False).ngroup()
+        return [rows[own] for own in episode.groupby(episode).indices.values()]
+    day = inside["start_time"].dt.tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
+    return [rows[run] for run in _runs(np.arange(len(rows)), pd.factorize(inside["user_id"])[0], day)]
+
+
+def summarise_episodes(scores: pd.DataFrame) -> pd.DataFrame:
+    """A row for each episode, the strongest first. Those of routines begin and end on whole dates."""
+    if "in_episode" not in scores:
+        raise InputError("episodes need the table that score returns, from a model of routines or of behaviour")
+    rows = episode_rows(scores)
+    first, last = (scores.iloc[[own[end] for own in rows]].reset_index(drop=True) for end in (0, -1))
+    if "episode_start" in scores:
+        start, end = first["episode_start"], first["episode_end"]
+        days = ((end - start) / pd.Timedelta(days=1)).round()
+    else:
+        start, end = first["start_time"].dt.normalize(), last["start_time"].dt.normalize()
+        days = (end - start).dt.days + 1
+    score = scores["episode_score"].to_numpy(float, na_value=np.nan)
+    episodes = pd.DataFrame({"user_id": first["user_id"], "start": start, "end": end, "days": days.astype(int)})
+    episodes["peak_score"] = np.array([score[own].max() for own in rows], float)
+    episodes["change"] = first["episode_change"]
     return episodes.sort_values("peak_score", ascending=False, ignore_index=True)

@@ -18,6 +18,7 @@ VALIDATION_SHARE, MOST_VALIDATION_POINTS = 0.03, 20_000
 MOST_TRAINING_POINTS = 4_000_000
 MOST_CALIBRATION_POINTS = 1_000_000
 BLOCK_DAYS = 14
+LONG_HISTORY_DAYS = 2 * BLOCK_DAYS
 
 
 class Split(NamedTuple):
@@ -41,7 +42,7 @@ def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
             f" {count}; cut a long track with --period 1d, --max-gap or --stop-duration"
         )
     if cross_fit or count < CROSS_FIT_BELOW:
-        fold = _folds_of_days(rows, rng) if is_routine else _dealt(usable, rng) % FOLDS
+        fold = _folds_of_days(rows, rng) if is_routine else _folds_of_trips(rows, usable, rng)
         parts = [fold == number for number in range(FOLDS)]
     else:
         share = np.clip(HELD_OUT_SHARE * count, FEWEST_HELD_OUT, MOST_HELD_OUT) / count
@@ -101,3 +102,24 @@ def _folds_of_days(rows: pd.DataFrame, rng: np.random.Generator) -> np.ndarray:
     block_days = np.clip(sizes // (2 * FOLDS), 1, BLOCK_DAYS)[user]
     turn = rng.permutation(len(sizes))[user]
     return (number // block_days + turn) % FOLDS
+
+
+def _folds_of_trips(rows: pd.DataFrame, usable: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """At random; but in blocks of time, as days are, for a mover with a long history."""
+    fold = _dealt(usable, rng) % FOLDS
+    mover = pd.factorize(rows["user_id"], use_na_sentinel=False)[0]
+    starts = rows["start_time"].groupby(mover)
+    day = ((rows["start_time"] - starts.transform("min")) / pd.Timedelta(days=1)).to_numpy()
+    span_days = pd.Series(day).groupby(mover).transform("max").to_numpy()
+    has_history = (span_days >= LONG_HISTORY_DAYS) & (np.bincount(mover)[mover] >= HISTORY_TRIPS) & ~np.isnan(day)
+    if not has_history.any():
+        return fold
+    block = day[has_history] // np.minimum(span_days[has_history] / (2 * FOLDS), BLOCK_DAYS)
+    # Only blocks that hold a trip take a turn, or a mover that is seen every sixth week would fill one fold alone.
+    turn = pd.Series(block).groupby(mover[has_history]).rank(method="dense").to_numpy(int)
+    in_blocks = fold.copy()
+    in_blocks[has_history] = (turn + rng.permutation(mover.max() + 1)[mover[has_history]]) % FOLDS
+    is_even = (
+        np.bincount(in_blocks[usable], minlength=FOLDS).max() <= usable.sum() / 2
+    )  # else a model would have too little to learn from
+    return in_blocks if is_even else fold
