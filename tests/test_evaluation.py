@@ -117,7 +117,14 @@ def test_injected_routes_are_what_their_names_say(geographic):
         times, changes = split(copies, copies.time_s), split(copies, changed)
         for name, path in split(copies, metres(copies)).items():
             original, marked = originals[name], changes[name]
+            if kind == "silence":
+                kept = np.rint((times[name] - starts[name][0]) / 15).astype(int)
+                assert (path == original[kept]).all() and abs(len(path) - len(original) / 2) <= 1
+                (gap,) = np.flatnonzero(np.diff(kept) > 1)
+                assert list(np.flatnonzero(marked)) == [gap, gap + 1]
+                continue
             assert np.allclose(times[name], starts[name][0] + 15 * np.arange(len(path)), rtol=0, atol=1e-3)
+            steps, original_steps = np.diff(path), np.diff(original)
             if kind.startswith(("shift", "detour")):
                 units, share = map(float, kind.split("-")[1:])
                 assert np.allclose(np.abs(path - original), 100 * units * marked, rtol=0.01)
@@ -130,6 +137,22 @@ def test_injected_routes_are_what_their_names_say(geographic):
                 assert np.abs(np.diff(path)).max() < 450
             elif kind == "speeding":
                 assert (path == original[np.cumsum(np.where(marked, 3, 1)) - 1]).all() and path[-1] == original[-1]
+            elif kind == "slow":
+                first, count = marked.argmax() - 1, marked.sum() // 3
+                assert count == round(0.4 * len(original)) and path[-1] == original[-1]
+                thirds = original_steps[first : first + count].repeat(3) / 3
+                assert np.allclose(steps[marked[1:]], thirds, atol=1)
+            elif kind == "circling":
+                assert (path[~marked] == original).all() and path[marked][-1] == path[marked.argmax() - 1]
+                round_steps = steps[marked[1:]]
+                turned = np.angle(round_steps[1:] / round_steps[:-1]).mean() * marked.sum()
+                assert abs(turned) == pytest.approx(4 * np.pi, rel=0.01)
+                assert np.abs(round_steps).mean() == pytest.approx(np.abs(original_steps).mean(), rel=0.06)
+            elif kind == "turn-back":
+                turn, count = marked.argmax() - 1, marked.sum() // 2
+                assert (path[~marked] == original).all() and count >= 4
+                assert (path[turn : turn + count + 1] == original[turn - count : turn + 1][::-1]).all()
+                assert (path[turn + count :] == original[turn - count :]).all()
             else:
                 assert (path[~marked] == original).all() and len(set(path[marked])) == 1 and marked.sum() >= 10
 
@@ -176,10 +199,30 @@ def test_injection_shows_what_a_detector_sees():
     assert str(result) == str(evaluate(LongestStep(data), data))
 
 
+def test_a_stop_is_planted_under_way_and_not_where_the_route_rests():
+    x = np.concatenate([np.zeros(200), np.arange(1, 21) * 100.0, np.full(200, 2000.0)]) + 5000
+    points = pd.concat(
+        pd.DataFrame({"trip_id": i, "x": x, "y": 5000.0, "time": 1.7e9 + 15 * np.arange(420)}) for i in range(20)
+    )
+    stopped, changed = route_anomalies(to_trajectories(load_corpus(points)), np.random.default_rng(0))["long-stop"]
+    assert len(stopped) == 20 and (np.abs(stopped.x[changed] - 6000) <= 400).all()
+
+
+def test_behaviour_is_ranked_by_its_own_score(detect_routes):
+    data = simulate_city(150, anomaly_share=0)
+    data.loc[data.groupby("trajectory_id").nth(5).index[::5], "lat"] += 0.05  # faults, which outrank any behaviour
+    result = evaluate(detect_routes, data)
+    for kind, column in (("long-stop", "behaviour_score"), ("shift-3-0.1", "score")):
+        rows = result.scores[result.scores.kind.isin([kind, "normal"])]
+        assert result.by_kind.roc_auc[kind] == pytest.approx(roc_auc_score(rows.kind == kind, rows[column]))
+    assert (result.by_kind.roc_auc[["long-stop", "slow", "silence", "circling", "turn-back"]] > 0.8).all()
+    assert result.by_kind.located["long-stop"] > 0.7
+
+
 def test_kinds_that_need_times_or_users_are_left_out(city):
     data = city[["trajectory_id", "lat", "lon"]]
     result = evaluate(LongestStep(data), data)
-    assert "does not lend itself to speeding, long-stop" in str(result) and result.by_user.empty
+    assert "does not lend itself to speeding, long-stop, slow, silence" in str(result) and result.by_user.empty
     with pytest.raises(InputError, match="too short"):
         evaluate(LongestStep(data), data.groupby("trajectory_id").head(3))
 
@@ -254,4 +297,4 @@ def test_without_a_model_one_is_trained_on_other_trajectories(city, monkeypatch)
     result = evaluate(None, city, labels="label", size="tiny", steps=5)
     assert "label" not in trained_on[0].column_names
     assert sorted([*trained_on[0]["trajectory_id"], *result.scores.trajectory_id]) == sorted(set(city.trajectory_id))
-    assert result.by_kind.anomalous.to_list() == [1] * 6 and result.scores.score.notna().all()
+    assert result.by_kind.anomalous.to_list() == [1] * 10 and result.scores.score.notna().all()

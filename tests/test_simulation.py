@@ -19,6 +19,7 @@ def trips_of(points):
             fastest_m=("step_m", "max"),
             length_m=("step_m", "sum"),
             still=("still", "sum"),
+            longest_gap=("time", lambda times: times.diff().max()),
         )
     )
 
@@ -48,6 +49,11 @@ def test_planted_trips_are_what_their_labels_say():
     assert (typical.fastest_m[["jump", "detour", "speeding"]] > 2 * normal.fastest_m).all()
     assert typical.length_m["long-way"] > 1.7 * normal.length_m
     assert typical.still["long-stop"] > normal.still + 15
+    speed = typical.length_m / typical.points
+    assert speed["slow"] < speed["normal"] / 2
+    assert (typical.length_m[["circling", "turn-back"]] > 1.5 * normal.length_m).all()
+    assert set(trips.label[trips.longest_gap > pd.Timedelta(seconds=15)]) == {"silence"}
+    assert typical.longest_gap["silence"] > pd.Timedelta(minutes=3)
 
 
 @pytest.mark.parametrize("seed", range(3))

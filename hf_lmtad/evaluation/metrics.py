@@ -1,6 +1,7 @@
 """How well scores and flags separate anomalies from normal trajectories, with bootstrap intervals."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -78,6 +79,13 @@ def is_located(surprisal: Sequence[float] | np.ndarray, changed: Sequence[int] |
         return np.nan
     values = np.asarray(surprisal, float)
     return float(not np.isnan(values).all() and np.abs(np.nanargmax(values) - np.asarray(changed)).min() <= 1)
+
+
+def is_spanned(spans: Sequence[Mapping[str, Any]], changed: Sequence[int] | np.ndarray) -> float:
+    """1 if the strongest span comes within one point of a changed one, else 0; NaN if there is no span or none such."""
+    if not len(spans) or not len(changed):
+        return np.nan
+    return float(any(spans[0]["start"] - 1 <= point <= spans[0]["end"] for point in changed))
 
 
 def _flag_figures(

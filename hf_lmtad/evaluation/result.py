@@ -10,7 +10,7 @@ from hf_lmtad.evaluation.metrics import FIGURES, measure
 
 PRINTED_USERS = 10
 _HEADINGS = dict(zip(FIGURES, ("PR-AUC", "ROC-AUC", "F1", "recall", "false alarms", "located"), strict=True))
-_OUTCOMES = ("score", "is_anomaly", "located")
+_OUTCOMES = ("score", "behaviour_score", "is_anomaly", "located")
 
 
 @dataclass(frozen=True, repr=False)
@@ -20,7 +20,7 @@ class Evaluation:
     overall: pd.DataFrame  # one row
     by_kind: pd.DataFrame  # each kind of anomaly against all normal trajectories
     by_user: pd.DataFrame  # each user's anomalies against their own normal trajectories
-    scores: pd.DataFrame  # trajectory_id, user_id, kind, score, is_anomaly, located, status
+    scores: pd.DataFrame  # trajectory_id, user_id, kind, score, behaviour_score, is_anomaly, located, status
     notes: list[str]
 
     def __repr__(self) -> str:
@@ -39,16 +39,19 @@ class Evaluation:
         return "\n\n".join([*parts, "Brackets hold 95% bootstrap intervals."])
 
 
-def summarise(scores: pd.DataFrame, anomalies_per_normal: float | None, seed: int, notes: list[str]) -> Evaluation:
-    score, flagged, located = (scores[column].to_numpy(float, na_value=np.nan) for column in _OUTCOMES)
+def summarise(
+    scores: pd.DataFrame, by_behaviour: list[str], anomalies_per_normal: float | None, seed: int, notes: list[str]
+) -> Evaluation:
+    """The kinds in `by_behaviour` are ranked by `behaviour_score`, so that others' bad fixes do not outrank them."""
+    score, behaviour, flagged, located = (scores[column].to_numpy(float, na_value=np.nan) for column in _OUTCOMES)
     anomalous = (scores["kind"] != NORMAL).to_numpy()
 
     def table(name: str, groups: dict[str, np.ndarray]) -> pd.DataFrame:
-        rows = [
-            {"normal": (~anomalous[at]).sum(), "anomalous": anomalous[at].sum()}
-            | measure(score[at], anomalous[at], flagged[at], located[at], anomalies_per_normal, seed)
-            for at in groups.values()
-        ]
+        rows = []
+        for group, at in groups.items():
+            ranking = behaviour if name == "kind" and group in by_behaviour else score
+            figures = measure(ranking[at], anomalous[at], flagged[at], located[at], anomalies_per_normal, seed)
+            rows.append({"normal": (~anomalous[at]).sum(), "anomalous": anomalous[at].sum()} | figures)
         return pd.DataFrame(rows, pd.Index(groups, name=name))
 
     normal = np.flatnonzero(~anomalous)

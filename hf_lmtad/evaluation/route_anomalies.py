@@ -1,11 +1,12 @@
-"""Anomalies made from real routes: the paper's shifts and detours, and four that stay on the roads."""
+"""Anomalies made from real routes: the paper's shifts and detours, and odd behaviour."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pyproj import Geod
 
-from hf_lmtad.corpus.trajectories import Trajectories, ordinals, ranges
+from hf_lmtad.corpus.trajectories import NEXT_FIX, Trajectories, ordinals, ranges
 from hf_lmtad.evaluation.injected import PER_KIND, Injected, holds_for_all, refilled, sample
 
 PAPER_SETTINGS = ((3, 0.1), (5, 0.1), (3, 0.3))  # units moved, share of the points
@@ -14,7 +15,10 @@ UNITS_PER_ROUTE = 60
 MOVING_UNITS = 5  # a route that spans less has no direction or speed to change
 DIRECT_STRETCH, LONG_WAY_STRETCH = 1.7, 2.2  # distance travelled over the straight distance
 SPEEDING_SHARE, SPEEDING_FACTOR = 0.45, 3
-STOP_POINTS = (10, 40)
+SLOW_SHARE, SLOW_FACTOR = 0.4, 3
+SILENT_SHARE, TURN_BACK_SHARE = 0.5, 0.25
+FEWEST_ADDED, CIRCLES = 12, 2  # a stop, or circling, adds half as many fixes as the route has
+BEHAVIOUR_KINDS = ("long-way", "reverse", "speeding", "long-stop", "slow", "silence", "circling", "turn-back")
 EARTH = Geod(ellps="WGS84")
 
 
@@ -28,6 +32,10 @@ def route_anomalies(routes: Trajectories, rng: np.random.Generator) -> dict[str,
         "reverse": _reverse(sample(moving, moving.lengths > 0, rng)),
         "speeding": _speeding(sample(moving, is_timed, rng), rng),
         "long-stop": _long_stop(sample(moving, is_timed, rng), rng),
+        "slow": _slow(sample(moving, is_timed, rng), rng),
+        "silence": _silence(sample(moving, is_timed, rng), rng),
+        "circling": _circling(sample(moving, moving.lengths > 0, rng), rng),
+        "turn-back": _turn_back(sample(moving, moving.lengths > 0, rng), rng),
     }
 
 
@@ -72,7 +80,7 @@ def _long_way(routes: Trajectories, unit: float, rng: np.random.Generator) -> In
     """The start of one direct route joined to the end of another, where they cross."""
     first, last = routes.offsets[:-1][routes.owner], routes.offsets[1:][routes.owner] - 1
     point = np.arange(len(first))
-    travelled_m = _heading_and_distance(routes, np.maximum(point - 1, first), point)[1].cumsum()
+    travelled_m = _steps_m(routes).cumsum()
     before_m, after_m = travelled_m - travelled_m[first], travelled_m[last] - travelled_m
     is_direct = before_m + after_m <= DIRECT_STRETCH * _heading_and_distance(routes, first, last)[1]
     inner = rng.permutation(point[is_direct & (point - first >= 2) & (last - point >= 2)])
@@ -115,15 +123,83 @@ def _speeding(routes: Trajectories, rng: np.random.Generator) -> Injected:
 
 
 def _long_stop(routes: Trajectories, rng: np.random.Generator) -> Injected:
-    """One point repeats, at the route's mean interval, for half as many fixes as the route has (10 to 40)."""
-    extra = (routes.lengths // 2).clip(*STOP_POINTS)
+    return _held(routes, _under_way(routes, rng))
+
+
+def _held(routes: Trajectories, at: np.ndarray) -> Injected:
+    """One point of each route repeats, at the route's mean interval."""
+    extra = (routes.lengths // 2).clip(FEWEST_ADDED)
     copies = np.ones(len(routes.x), int)
-    copies[_inner_run(routes, np.ones_like(extra), rng)[0]] += extra
+    copies[at] += extra
     points = np.arange(len(copies)).repeat(copies)
-    stopped, changed = routes.with_points(points, routes.lengths + extra), np.diff(points, prepend=-1) == 0
+    held, changed = routes.with_points(points, routes.lengths + extra), np.diff(points, prepend=-1) == 0
     gaps_s = _gaps_s(routes)
     interval_s = np.bincount(routes.owner, gaps_s, len(routes)) / (routes.lengths - 1)
-    return Injected(_retimed(stopped, np.where(changed, interval_s[stopped.owner], gaps_s[points])), changed)
+    return Injected(_retimed(held, np.where(changed, interval_s[held.owner], gaps_s[points])), changed)
+
+
+def _circling(routes: Trajectories, rng: np.random.Generator) -> Injected:
+    """Two rounds to one side of the way, at the route's mean speed, and then on as before."""
+    at = _under_way(routes, rng)
+    held, changed = _held(routes, at)
+    extra = held.lengths - routes.lengths
+    length_m = np.bincount(routes.owner, _steps_m(routes), len(routes)) * extra / (routes.lengths - 1)
+    radius_m, side = length_m / (2 * np.pi * CIRCLES), rng.choice([-1, 1], len(routes))
+    half_turn = np.zeros(len(changed))
+    half_turn[changed] = np.pi * (CIRCLES * (ordinals(extra) + 1) / extra.repeat(extra) % 1)
+    # The chord from where a circle touches the way leaves it at half the angle turned.
+    heading = _heading_and_distance(routes, at - 1, at)[0][held.owner] + side[held.owner] * np.degrees(half_turn)
+    return Injected(_moved(held, 2 * radius_m[held.owner] * np.sin(half_turn), heading), changed)
+
+
+def _slow(routes: Trajectories, rng: np.random.Generator) -> Injected:
+    """A stretch takes three times as long. Fixes come as often as before, so more fall in it."""
+    in_stretch = _run_around(routes, _under_way(routes, rng), _count(routes, SLOW_SHARE))
+    copies = np.where(in_stretch, SLOW_FACTOR, 1)
+    points = np.arange(len(copies)).repeat(copies)
+    slower = routes.with_points(points, np.bincount(routes.owner[points], minlength=len(routes)))
+    heading, distance_m = _heading_and_distance(routes, points, np.maximum(points - 1, 0))
+    back_m = distance_m * (copies[points] - 1 - ordinals(copies)) / SLOW_FACTOR
+    return Injected(_retimed(_moved(slower, back_m, heading), _gaps_s(routes)[points]), in_stretch[points])
+
+
+def _silence(routes: Trajectories, rng: np.random.Generator) -> Injected:
+    """A run of fixes is left out. Those on either side of it count as changed."""
+    lost = _run_around(routes, _under_way(routes, rng), _count(routes, SILENT_SHARE))
+    return Injected(routes.where(~lost), (np.roll(lost, 1) | np.roll(lost, -1))[~lost])
+
+
+def _turn_back(routes: Trajectories, rng: np.random.Generator) -> Injected:
+    """It goes back the way it came, turns again, and goes on as before."""
+    turn, first = _under_way(routes, rng), routes.offsets[:-1]
+    count = np.minimum(_count(routes, TURN_BACK_SHARE), turn - first)
+    lengths = routes.lengths + 2 * count
+    owner, position = np.arange(len(routes)).repeat(lengths), ordinals(lengths)
+    since_turn = position - (turn - first)[owner]
+    points = first[owner] + position - 2 * since_turn.clip(0, count[owner])
+    is_backwards = (since_turn > 0) & (since_turn <= count[owner])
+    turned = _retimed(routes.with_points(points, lengths), _gaps_s(routes)[points + is_backwards])
+    return Injected(turned, (since_turn > 0) & (since_turn <= 2 * count[owner]))
+
+
+def _under_way(routes: Trajectories, rng: np.random.Generator) -> np.ndarray:
+    """A point of each route, clear of its ends. It is drawn by the distance travelled, so not where the route rests."""
+    travelled_m, first, last = _steps_m(routes).cumsum(), routes.offsets[:-1], routes.offsets[1:] - 1
+    wanted_m = travelled_m[first] + rng.uniform(0.35, 0.65, len(routes)) * (travelled_m[last] - travelled_m[first])
+    return travelled_m.searchsorted(wanted_m).clip(first + 1, last - 1)
+
+
+def _run_around(routes: Trajectories, middle: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """Which points lie in a run of `count` around each route's `middle`, clear of its ends."""
+    inside = np.zeros(len(routes.x), bool)
+    inside[ranges((middle - count // 2).clip(routes.offsets[:-1] + 1, routes.offsets[1:] - 1 - count), count)] = True
+    return inside
+
+
+def _steps_m(routes: Trajectories) -> np.ndarray:
+    """From the point before; 0 for a first point."""
+    point = np.arange(len(routes.x))
+    return _heading_and_distance(routes, np.maximum(point - 1, routes.offsets[:-1][routes.owner]), point)[1]
 
 
 def _count(routes: Trajectories, share: float) -> np.ndarray:
@@ -175,4 +251,6 @@ def _retimed(routes: Trajectories, gaps_s: np.ndarray) -> Trajectories:
     elapsed_s = np.nan_to_num(gaps_s).cumsum()
     is_known = holds_for_all(routes, np.isfinite(gaps_s))[routes.owner]
     time_s = np.where(is_known, routes.time_s[first] + elapsed_s - elapsed_s[first], np.nan)
-    return replace(routes, time_s=time_s, utc_offset_s=routes.utc_offset_s[first])
+    # The track's next fix no longer follows from the new end.
+    unknown: dict[str, Any] = dict.fromkeys(NEXT_FIX, np.full(len(routes), np.nan))
+    return replace(routes, time_s=time_s, utc_offset_s=routes.utc_offset_s[first], **unknown)

@@ -15,9 +15,9 @@ from hf_lmtad.corpus import Cut, cut_of, load_corpus, to_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.evaluation.injected import choose
 from hf_lmtad.evaluation.labels import NORMAL, changed_positions, from_column, from_table, names_a_column
-from hf_lmtad.evaluation.metrics import ANOMALIES_PER_NORMAL, is_located
+from hf_lmtad.evaluation.metrics import ANOMALIES_PER_NORMAL, is_located, is_spanned
 from hf_lmtad.evaluation.result import Evaluation, summarise
-from hf_lmtad.evaluation.route_anomalies import route_anomalies, unit_m
+from hf_lmtad.evaluation.route_anomalies import BEHAVIOUR_KINDS, route_anomalies, unit_m
 from hf_lmtad.evaluation.routine_anomalies import routine_anomalies
 from hf_lmtad.training.settings import split_options
 
@@ -61,7 +61,10 @@ def evaluate(model: Any, data: Any, *, labels: Any = None, seed: int = 0, **opti
     else:
         notes.append("If the model was trained on this data, these figures are too good")
         scores = _scores(detect, cases)
-    return summarise(scores, ANOMALIES_PER_NORMAL if labels is None else None, seed, notes + _limits(scores))
+    by_behaviour = list(scores["kind"][scores.pop("is_behaviour")].unique())
+    notes += [f"{', '.join(by_behaviour)}: ranked by behaviour_score, and the rest by score"] if by_behaviour else []
+    prevalence = ANOMALIES_PER_NORMAL if labels is None else None
+    return summarise(scores, by_behaviour, prevalence, seed, notes + _limits(scores))
 
 
 def _pipeline(model: str | os.PathLike[str]) -> Any:
@@ -124,13 +127,18 @@ def _injected(corpus: Dataset, rng: np.random.Generator, notes: list[str]) -> li
 
 
 def _scores(detect: Any, cases: list[tuple[Dataset, pd.DataFrame]]) -> pd.DataFrame:
+    """The first case is the data as it was given, and each other one a kind that was injected."""
     tables = []
-    for corpus, truth in cases:
+    for number, (corpus, truth) in enumerate(cases):
         scores = detect.score(corpus)
-        located = [is_located(*pair) for pair in zip(scores["surprisal"], truth["changed"], strict=True)]
-        tables.append(scores.assign(kind=truth["kind"].to_numpy(), located=located))
-    columns = ["trajectory_id", "user_id", "kind", "score", "is_anomaly", "located", "status"]
-    return pd.concat([table[columns] for table in tables], ignore_index=True)
+        # Only a model that tells behaviour from position has both scores.
+        has_both = all(name in scores and scores[name].notna().any() for name in ("behaviour_score", "position_score"))
+        is_behaviour = number > 0 and has_both and truth["kind"].iloc[0] in BEHAVIOUR_KINDS
+        locate, found = (is_spanned, scores["spans"]) if is_behaviour else (is_located, scores["surprisal"])
+        located = [locate(*pair) for pair in zip(found, truth["changed"], strict=True)]
+        tables.append(scores.assign(kind=truth["kind"].to_numpy(), located=located, is_behaviour=is_behaviour))
+    columns = ["trajectory_id", "user_id", "kind", "score", "behaviour_score", "is_anomaly", "located", "status"]
+    return pd.concat([table.reindex(columns=[*columns, "is_behaviour"]) for table in tables], ignore_index=True)
 
 
 def _limits(scores: pd.DataFrame) -> list[str]:

@@ -9,7 +9,17 @@ from hf_lmtad.simulation.shared import FIRST_DAY, coordinates, numbered, popular
 from hf_lmtad.simulation.streets import HABITS, PLACES, Streets, lay_out_streets
 
 LABELS = ["normal", "detour", "jump", "long-way", "reverse", "speeding", "long-stop"]
-NORMAL, DETOUR, JUMP, LONG_WAY, REVERSE, SPEEDING, LONG_STOP = range(len(LABELS))
+LABELS += ["slow", "silence", "circling", "turn-back"]
+NORMAL, DETOUR, JUMP, LONG_WAY, REVERSE, SPEEDING, LONG_STOP, SLOW, SILENCE, CIRCLING, TURN_BACK = range(len(LABELS))
+# Moments, as multiples of the time that the trip would have taken, and how far along its way it is at each.
+SCHEDULES = {
+    REVERSE: ((0, 1), (1, 0)),
+    SLOW: ((0, 0.25, 2.25, 2.5), (0, 0.25, 0.75, 1)),
+    CIRCLING: ((0, 0.5, 1.3, 1.8), (0, 0.5, 0.5, 1)),
+    TURN_BACK: ((0, 0.7, 1.1, 1.8), (0, 0.7, 0.3, 1)),
+}
+SILENT_BETWEEN = (0.2, 0.8)  # shares of the trip
+CIRCLES, CIRCLE_M = 3, 170  # the radius of a round of one block
 FIX_EVERY_S = 15
 FEWEST_POINTS, MOST_POINTS = 20, 60
 GPS_NOISE_M = 5
@@ -35,20 +45,24 @@ def simulate_city(trips: int = 1500, seed: int = 0, anomaly_share: float = 0.03)
 
     crossings, drive_s = streets.drive(*_itineraries(streets, kind, rng), taxi % HABITS)
     clock_s = _timetable(drive_s, streets.has_lights[crossings], kind, rng)
-    lengths = (clock_s[:, -1] / FIX_EVERY_S).round().astype(int) + 1
+    stretch = np.array([SCHEDULES[own][0][-1] if own in SCHEDULES else 1 for own in range(len(LABELS))])[kind]
+    lengths = (stretch * clock_s[:, -1] / FIX_EVERY_S).round().astype(int) + 1
     trip, fix = np.arange(trips).repeat(lengths), ranges(np.zeros(trips, int), lengths)
-    progress = fix / (lengths[trip] - 1)
-    along = np.where(kind[trip] == REVERSE, 1 - progress, progress)
+    moment = stretch[trip] * fix / (lengths[trip] - 1)
+    along = np.select(
+        [kind[trip] == own for own in SCHEDULES], [np.interp(moment, *s) for s in SCHEDULES.values()], moment
+    )
     # Each trip has its own stretch of one axis, so that a single interpolation places every fix.
     knots = (2 * np.arange(trips)[:, None] + clock_s / clock_s[:, -1:]).ravel()
     corners_m = streets.position_m[crossings.repeat(2, 1).ravel()]
     position_m = np.stack([np.interp(2 * trip + along, knots, axis) for axis in corners_m.T], 1)
     position_m += _off_road_m(kind, trip, fix, lengths, rng) + rng.normal(0, GPS_NOISE_M, position_m.shape)
+    position_m[kind[trip] == CIRCLING] += _circles_m(moment[kind[trip] == CIRCLING])
 
     hour = (rng.choice([8, 13, 18], trips) + rng.normal(0, 2, trips)) % 24
     start_s = np.sort(86_400 * rng.integers(DAYS, size=trips) + (3600 * hour).astype(int))
     time = FIRST_DAY + (start_s[trip] + FIX_EVERY_S * fix).astype("timedelta64[s]")
-    return pd.DataFrame(
+    points = pd.DataFrame(
         {
             "trajectory_id": text(numbered("trip", trips), trip),
             "user_id": text(numbered("taxi", taxis), taxi[trip]),
@@ -57,6 +71,14 @@ def simulate_city(trips: int = 1500, seed: int = 0, anomaly_share: float = 0.03)
             "label": text(LABELS, kind[trip]),
         }
     )
+    is_silent = (kind[trip] == SILENCE) & (moment > SILENT_BETWEEN[0]) & (moment < SILENT_BETWEEN[1])
+    return points[~is_silent].reset_index(drop=True)
+
+
+def _circles_m(moment: np.ndarray) -> np.ndarray:
+    """How far a trip that circles is from the place where it left its way."""
+    angle = np.interp(moment, SCHEDULES[CIRCLING][0][1:3], (0, 2 * np.pi * CIRCLES))
+    return CIRCLE_M * np.stack([np.sin(angle), 1 - np.cos(angle)], 1)
 
 
 def _itineraries(streets: Streets, kind: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
