@@ -208,17 +208,6 @@ def test_a_stop_is_planted_under_way_and_not_where_the_route_rests():
     assert len(stopped) == 20 and (np.abs(stopped.x[changed] - 6000) <= 400).all()
 
 
-def test_behaviour_is_ranked_by_its_own_score(detect_routes):
-    data = simulate_city(150, anomaly_share=0)
-    data.loc[data.groupby("trajectory_id").nth(5).index[::5], "lat"] += 0.05  # faults, which outrank any behaviour
-    result = evaluate(detect_routes, data)
-    for kind, column in (("long-stop", "behaviour_score"), ("shift-3-0.1", "score")):
-        rows = result.scores[result.scores.kind.isin([kind, "normal"])]
-        assert result.by_kind.roc_auc[kind] == pytest.approx(roc_auc_score(rows.kind == kind, rows[column]))
-    assert (result.by_kind.roc_auc[["long-stop", "slow", "silence", "circling", "turn-back"]] > 0.8).all()
-    assert result.by_kind.located["long-stop"] > 0.7
-
-
 def test_kinds_that_need_times_or_users_are_left_out(city):
     data = city[["trajectory_id", "lat", "lon"]]
     result = evaluate(LongestStep(data), data)

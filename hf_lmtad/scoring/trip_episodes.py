@@ -56,6 +56,7 @@ class TripEpisodes:
                 # What each day of such behaviour adds to the log-odds of an episode.
                 **{kind: np.log(HIGH_SHARE / np.maximum(rarity, LOWEST_P)) for kind, rarity in rarities.items()},
                 **self._longest_stays(points),
+                **_times_away(results),
             }
         )
 
@@ -88,7 +89,10 @@ class TripEpisodes:
         runs = {
             _STOP: _runs(stays_on, trips[_STOP], trips["stay_start_s"], trips["stay_end_s"]),
             _AWAY: _runs(
-                follows & (trips[_AWAY] > 0) & (before[_AWAY] > 0), trips[_AWAY], trips["start_s"], trips["end_s"]
+                follows & (trips[_AWAY] > 0) & (before[_AWAY] > 0),
+                trips[_AWAY],
+                trips["away_start_s"],
+                trips["away_end_s"],
             ),
         }
         score = np.full(len(summaries), np.nan)
@@ -113,6 +117,17 @@ class TripEpisodes:
             )
         times = {"episode_start": start_s, "episode_end": end_s}
         return columns_of(score, change) | {name: pa.array(as_datetimes(s), time) for name, s in times.items()}
+
+
+def _times_away(results: Results) -> dict[str, np.ndarray]:
+    """The stretch of each trip that is out of range, as a trip of several days may leave it late; else all of it."""
+    points = results.points
+    first, last = points.offsets[:-1].copy(), points.offsets[1:] - 1
+    for i, spans in results.spans.items():
+        for span in (span for span in spans if span["kind"] == _AWAY):
+            first[i], last[i] = points.offsets[i] + span["start"], points.offsets[i] + span["end"] - 1
+    time_s = np.append(points.time_s, np.nan)
+    return {"away_start_s": time_s[first], "away_end_s": time_s[last]}
 
 
 def _runs(goes_on: pd.Series, daily_nats: pd.Series, start_s: pd.Series, end_s: pd.Series) -> _Runs:

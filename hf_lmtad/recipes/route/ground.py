@@ -4,15 +4,14 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-lazy from scipy.spatial import KDTree
 
 from hf_lmtad.corpus import Trajectories
-from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.recipes.base import Counts
+from hf_lmtad.recipes.ranges import Ranges
 from hf_lmtad.recipes.route.movers import HISTORY_TRIPS
 from hf_lmtad.recipes.route.stride_tokens import heading_codes
 from hf_lmtad.recipes.route.strides import LENGTHS, LONG, Strides
-from hf_lmtad.tokenization.geometry import cell_centre, cell_codes, shorter_way
+from hf_lmtad.tokenization.geometry import cell_codes, shorter_way
 from hf_lmtad.tokenization.lookup import Lookup
 from hf_lmtad.tokenization.scheme import Scheme
 from hf_lmtad.tokenization.traffic import counted, looked_up
@@ -24,14 +23,13 @@ _LEAST_SHARE = 1e-4  # of the trips are taken to visit even an empty cell of the
 _WAYS = 8  # headings
 _TWO_WAY_RATIO = 2  # or a long voyage with the thinner of two streams would add up to a finding
 _RANGE_AREA = 4  # trip extents across
-_SETTLED_S = 21 * 86_400  # an area is part of a range if visits to it span this, or a third of the mover's history
-_KEYS_APART_M = 1e11  # in the fourth dimension of the tree, so that no range is nearer than one's own
 
 
 class Ground:
     def __init__(self, scheme: Scheme, counts: Counts) -> None:
         assert scheme.strides
         self._scheme, self._counts, self._extent_m = scheme, counts, scheme.strides.extent_m
+        self.ranges = Ranges(counts, scheme.geographic, self._extent_m * LENGTHS[LONG], self._extent_m * _RANGE_AREA)
 
     def count(self, points: Trajectories, strides: Strides, keys: list[np.ndarray]) -> dict[str, np.ndarray]:
         """The counts so far, with these short strides added. `keys` are tokens for each trip, or -1 for none."""
@@ -49,9 +47,12 @@ class Ground:
         mover = pd.factorize(np.where(pd.isna(points.user_id), points.trajectory_id, points.user_id))[0]
         closed = ~rows["is_open"]
         arrays |= counted("ways", self._way_codes(rows[closed]), mover[trip[closed]], self._counts)
-        ranges = [self._ranges(rows, trip, own) for own in keys]
-        ranges += [self._counts["ranges"]] if "ranges" in self._counts else []
-        return arrays | {"ranges": np.unique(np.concatenate(ranges), axis=0)}
+        key = np.array(keys)
+        has_history = (key >= 0) & (np.bincount(key.ravel() + 1)[key + 1] >= HISTORY_TRIPS)
+        which, stride = np.nonzero(has_history[:, trip])
+        return arrays | self.ranges.count(
+            key[which, trip[stride]], *(rows[name][stride] for name in ("x", "y", "time_s"))
+        )
 
     def _cells(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """(sizes, places)"""
@@ -106,43 +107,9 @@ class Ground:
         ratio = (against + 1) / (along + 1)
         return np.log(np.where(ratio > 1, np.maximum(ratio / _TWO_WAY_RATIO, 1), ratio))
 
-    def _ranges(self, rows: np.ndarray, trip: np.ndarray, key: np.ndarray) -> np.ndarray:
-        """Rows of a key and a cell. One stay somewhere else, even of many days, does not make it part of a range."""
-        has_history = (key >= 0) & (np.bincount(key + 1)[key + 1] >= HISTORY_TRIPS)
-        rows, trip = rows[has_history[trip]], trip[has_history[trip]]
-        cell, area = (
-            cell_codes(rows["x"], rows["y"], self._scheme.geographic, self._extent_m * size)
-            for size in (LENGTHS[LONG], _RANGE_AREA)
-        )
-        time_s = pd.Series(rows["time_s"])
-
-        def span_s(*by: np.ndarray) -> np.ndarray:
-            groups = time_s.groupby(list(by))
-            return (groups.transform("max") - groups.transform("min")).to_numpy()
-
-        is_passing = span_s(key[trip], area) < np.minimum(_SETTLED_S, span_s(key[trip]) / 3)
-        return pd.DataFrame({"key": key[trip], "cell": cell})[~is_passing].drop_duplicates().to_numpy(np.int64)
-
-    @cached_property
-    def _range_tree(self) -> KDTree:
-        keys, cells = self._counts["ranges"].T
-        x, y = cell_centre(cells, self._scheme.geographic, self._extent_m * LENGTHS[LONG])
-        return KDTree(np.column_stack([in_space(x, y, self._scheme.geographic), keys * _KEYS_APART_M]))
-
-    @cached_property
-    def _range_keys(self) -> np.ndarray:
-        return np.unique(self._counts["ranges"][:, 0])
-
-    def has_range(self, key: np.ndarray) -> np.ndarray:
-        return np.isin(key, self._range_keys)
-
     def from_range_m(self, rows: np.ndarray, key: np.ndarray) -> np.ndarray:
         """From where each stride begins to the range of its key; NaN if that has none."""
-        distance_m, known = np.full(len(rows), np.nan), self.has_range(key)
-        if known.any():
-            places = in_space(rows["x"][known], rows["y"][known], self._scheme.geographic)
-            distance_m[known] = self._range_tree.query(np.column_stack([places, key[known] * _KEYS_APART_M]))[0]
-        return distance_m
+        return self.ranges.distance_m(key, rows["x"], rows["y"])
 
 
 def _rarity(visitors: np.ndarray, trips: int | np.ndarray) -> np.ndarray:

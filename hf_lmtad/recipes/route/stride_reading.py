@@ -59,7 +59,7 @@ class StrideReading:
         return Lesson(STRIDES, inputs, self.tokens.targets(strides, codes), strides.offsets)
 
     def has_own_range(self, points: Trajectories) -> np.ndarray:
-        return self.ground.has_range(self.tokens.movers.own(points))
+        return self.ground.ranges.has(self.tokens.movers.own(points))
 
     def walks(self, run: Pass, fixes: Fixes) -> list[Walk]:
         """One for each length of stride."""
