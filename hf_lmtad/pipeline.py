@@ -23,6 +23,7 @@ from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, 
 from hf_lmtad.corpus.records import in_runs
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
+from hf_lmtad.fleet import movers_table, survey, with_disruption_ids, with_event_ids
 from hf_lmtad.model.engine import Engine
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.review import findings_table, read_reviewed
@@ -179,9 +180,25 @@ class TrajectoryAnomalyPipeline(Pipeline):
     ) -> pd.DataFrame:
         """A row for each odd stretch. `reviewed` is such a table with verdicts filled in, or its file or files."""
         earlier, corpus = read_reviewed(reviewed), load_corpus(data, like=self.cut, **load_options)
-        return findings_table(
-            self.score(corpus, alert_rate=alert_rate, kinds=kinds, finished=finished), corpus, earlier
-        )
+        scores, events = self.scores_and_events(corpus, alert_rate=alert_rate, kinds=kinds, finished=finished)
+        return with_event_ids(findings_table(scores, corpus, earlier), events)
+
+    def events(self, data: Any, **load_options: Any) -> pd.DataFrame:
+        """A row for each encounter or disruption among routes, the strongest first."""
+        return self.scores_and_events(load_corpus(data, like=self.cut, **load_options))[1]
+
+    def scores_and_events(self, corpus: Dataset, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+        """What `score` and `events` give, from one pass. The options are alert_rate, kinds and finished."""
+        options = self._options(options)
+        scores, events = survey(corpus, [self.detector.only(options.pop("kinds"))], **options)
+        return with_disruption_ids(to_frame(scores), events), events
+
+    def movers(self, scores: pd.DataFrame, events: pd.DataFrame | None = None) -> pd.DataFrame:
+        """A row for each mover in the table that `score` returns, the most unusual first.
+
+        With the table that `events` returns, a trip that was caught in a disruption does not count against its mover.
+        """
+        return movers_table(scores if events is None else with_disruption_ids(scores, events), self.cut)
 
     def explain(self, data: Any, **load_options: Any) -> pd.DataFrame:
         """A row for each predicted token: what was seen, what the model expected, and the surprisal."""

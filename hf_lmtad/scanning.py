@@ -1,7 +1,6 @@
 """`scan`: what is odd in one file, each trajectory judged by a model that never saw it."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
@@ -9,13 +8,15 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from datasets import Dataset
 
 from hf_lmtad.checkpoint.cut_short import cut_short_notes
 from hf_lmtad.checkpoint.storage import FILES as CHECKPOINT_FILES
 from hf_lmtad.checkpoint.storage import summary_of, write_checkpoint
-from hf_lmtad.corpus import load_corpus, to_trajectories
+from hf_lmtad.corpus import cut_of, load_corpus, to_trajectories
 from hf_lmtad.files import inside, require_replaceable, staged_folder
+from hf_lmtad.fleet import movers_table, survey, with_disruption_ids, with_event_ids
+from hf_lmtad.fleet.sheets import FILES as FLEET_FILES
+from hf_lmtad.fleet.sheets import write_fleet_files
 from hf_lmtad.keywords import TrainKeywords, shows_keywords
 from hf_lmtad.output import write_scores
 from hf_lmtad.report import Scored, Tables, write_page
@@ -23,12 +24,11 @@ from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.review.replacing import FILES as REVIEW_FILES
 from hf_lmtad.review.replacing import verdicts_in, write_review_files
 from hf_lmtad.scoring.calibration import Kinds
-from hf_lmtad.scoring.corpora import as_tables
-from hf_lmtad.scoring.results import Results, joined, to_frame
-from hf_lmtad.training.run import Fold, fit_folds, workspace
+from hf_lmtad.scoring.results import to_frame
+from hf_lmtad.training.run import fit_folds, workspace
 from hf_lmtad.training.settings import split_options
 
-FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | {"scores.parquet", "report.html"}
+FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | FLEET_FILES | {"scores.parquet", "report.html"}
 _LISTED_BEHAVIOUR = 20  # trips, about a morning's review
 
 
@@ -49,7 +49,7 @@ def scan(
 
     Args:
         data: Anything that `load_corpus` takes.
-        out: The folder that gets findings.csv, scores.parquet, report.html and model/.
+        out: The folder that gets findings.csv, movers.csv, events.csv, scores.parquet, report.html and model/.
         overwrite: Replace an earlier scan in `out`.
         basemap: Draw streets in the report; the tile server learns where the data is.
         reviewed: A findings table with verdicts, or its file or files.
@@ -72,8 +72,9 @@ def scan(
         judging = replace(narrowed, scores=narrowed.scores[:-1])
         for fold in folds:
             fold.detector.calibration = judging
-        table = _cross_scores(corpus, folds, fold_of, settings.progress)
-        scores, kept.calibration = to_frame(table), calibration
+        table, events = survey(corpus, [fold.detector for fold in folds], fold_of, progress=settings.progress)
+        scores, kept.calibration = with_disruption_ids(to_frame(table), events), calibration
+        table = table.append_column("disruption_id", pa.array(scores["disruption_id"], pa.string()))
 
         def explain(rows: np.ndarray) -> pd.DataFrame:
             shares = [to_trajectories(corpus, rows[fold_of[rows] == number]) for number in range(len(folds))]
@@ -82,7 +83,10 @@ def scan(
         with staged_folder(out, overwrite, FILES) as draft:
             write_checkpoint(kept, draft / "model")
             write_scores([table], corpus, draft / "scores.parquet")
-            tables = Tables(findings_table(scores, corpus, earlier, positions=True), earlier)
+            findings = with_event_ids(findings_table(scores, corpus, earlier, positions=True), events)
+            movers = movers_table(scores, cut_of(corpus))
+            tables = Tables(findings, earlier, movers, events)
+            write_fleet_files(movers, events, draft)
             write_review_files(tables.findings, draft, Path(out))
             notes = cut_short_notes(summary_of(kept))
             notes.append(f"Each trajectory was scored by one of {len(folds)} models, which never saw it")
@@ -91,13 +95,3 @@ def scan(
                 draft / "report.html", Scored(corpus, scores, threshold, explain, by_user), tables, notes, basemap
             )
     return scores
-
-
-def _cross_scores(corpus: Dataset, folds: Sequence[Fold], fold_of: np.ndarray, progress: bool) -> pa.Table:
-    def score(part: slice) -> Results:
-        points = to_trajectories(corpus, part)
-        shares = [np.flatnonzero(fold_of[part] == number) for number in range(len(folds))]
-        results = [fold.detector.score(points.take(share)) for fold, share in zip(folds, shares, strict=True)]
-        return joined(points, results, np.concatenate(shares))
-
-    return pa.concat_tables(as_tables(score, corpus, folds[0].detector, progress))

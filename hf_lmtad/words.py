@@ -37,6 +37,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds >= 120 else f"{seconds:.{0 if seconds >= 10 else 1}f} s"
 
 
+def one_in(share: float) -> str:
+    """To two figures, as in "1 in 50"; a large share as a percentage."""
+    return f"{share:.0%}" if share > 0.2 else f"1 in {float(f'{1 / share:.2g}'):,.0f}"
+
+
 def place(x: float, y: float, geographic: bool) -> str:
     return f"near {y:.4f}, {x:.4f}" if geographic else f"near x {x:.0f}, y {y:.0f}"
 
@@ -46,6 +51,7 @@ class Dialect:
 
     def __init__(self, mover: str | None) -> None:
         self.others = {"ship": "ships", "aircraft": "aircraft", "animal": "animals"}.get(mover or "", "others")
+        self.movers = "movers" if self.others == "others" else self.others
         self.ways = "tracks" if mover else "roads"
         self._is_nautical = mover in ("ship", "aircraft")
 

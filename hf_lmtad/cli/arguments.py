@@ -33,7 +33,7 @@ def build_parser() -> argparse.ArgumentParser:
     sub.add_argument("--out", type=Path, default=Path("lmtad-demo"), help="a folder (default: lmtad-demo)")
     _overwrite(sub)
 
-    sub = command("scan", "find the anomalies in one file: findings.csv, scores.parquet, report.html and a model", data)
+    sub = command("scan", "find the anomalies in one file: findings, movers, events, a report and a model", data)
     sub.add_argument("--out", type=Path, required=True, metavar="DIR")
     for add in (_overwrite, _basemap, _reviewed, _alert_rate, _kinds, _training, _reading):
         add(sub)

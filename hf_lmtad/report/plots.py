@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
+from datasets import Dataset
 
 from hf_lmtad.checkpoint.cut_short import cut_short_notes
 from hf_lmtad.checkpoint.storage import summary_of
 from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
+from hf_lmtad.fleet import with_event_ids
 from hf_lmtad.output.destinations import is_report, staged_file
 from hf_lmtad.report.notebook.figures import Figures
 from hf_lmtad.report.notebook.steps import steps_figure
@@ -50,10 +52,12 @@ def write_report(
         raise InputError(f"a report is a web page; end {out} in .html")
     earlier = read_reviewed(reviewed)
     with staged_file(out, is_report, overwrite) as draft:
-        scored = _scored(detect, data, alert_rate, kinds, load_options)
+        corpus = load_corpus(data, like=detect.cut, **load_options)
+        scores, events = detect.scores_and_events(corpus, alert_rate=alert_rate, kinds=kinds)
+        scored = _scored(detect, corpus, scores, alert_rate, kinds)
         notes = cut_short_notes(summary_of(detect.detector))
-        tables = Tables(findings_table(scored.scores, scored.corpus, earlier, positions=True), earlier)
-        write_page(draft, scored, tables, notes, basemap)
+        findings = with_event_ids(findings_table(scores, corpus, earlier, positions=True), events)
+        write_page(draft, scored, Tables(findings, earlier, detect.movers(scores), events), notes, basemap)
     return Path(out)
 
 
@@ -74,7 +78,9 @@ class Plots:
         kinds: Kinds = None,
         **load_options: Any,
     ) -> None:
-        self._scored = _scored(detect, data, alert_rate, kinds, load_options)
+        corpus = load_corpus(data, like=detect.cut, **load_options)
+        scores = detect.score(corpus, alert_rate=alert_rate, kinds=kinds)
+        self._scored = _scored(detect, corpus, scores, alert_rate, kinds)
         self._figures = Figures(self._scored, basemap)
         self.scores = self._scored.scores.copy()
 
@@ -125,14 +131,9 @@ def _titled(spec: Spec, title: str) -> go.Figure:
 
 
 def _scored(
-    detect: TrajectoryAnomalyPipeline,
-    data: Any,
-    alert_rate: float | None,
-    kinds: Kinds,
-    load_options: dict[str, Any],
+    detect: TrajectoryAnomalyPipeline, corpus: Dataset, scores: pd.DataFrame, alert_rate: float | None, kinds: Kinds
 ) -> Scored:
-    corpus, detector = load_corpus(data, like=detect.cut, **load_options), detect.detector_for(kinds)
-    scores = detect.score(corpus, alert_rate=alert_rate, kinds=kinds)
+    detector = detect.detector_for(kinds)
     if scores["score"].isna().all():
         logger.warning("No trajectory could be scored; most have the status %s", scores["status"].mode()[0])
 

@@ -17,13 +17,17 @@ _ID = re.compile(r"f-([0-9a-f]{12})-[0-9a-f]{10}")
 _ADDED_BY_CUTTING = re.compile(r"#\d+$|^\d{4}-\d\d-\d\d$")
 
 
-def _hashed(*parts: Any, digits: int) -> str:
+def hashed(*parts: Any, digits: int) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:digits]
 
 
-def mover_key(user_id: Any, trajectory_id: Any) -> str:
+def mover_name(user_id: Any, trajectory_id: Any) -> str:
     """In data that names no movers, a track stands for its own."""
-    return _hashed(user_id if isinstance(user_id, str) else _ADDED_BY_CUTTING.sub("", str(trajectory_id)), digits=12)
+    return user_id if isinstance(user_id, str) else _ADDED_BY_CUTTING.sub("", str(trajectory_id))
+
+
+def mover_key(user_id: Any, trajectory_id: Any) -> str:
+    return hashed(mover_name(user_id, trajectory_id), digits=12)
 
 
 def mover_key_in(finding_id: Any) -> str | None:
@@ -38,7 +42,7 @@ def finding_ids(findings: Iterable[Mapping[str, Any]]) -> list[str]:
     for finding in findings:
         mover = mover_key(finding["user_id"], finding["trajectory_id"])
         key = (mover, finding["kind"], _when(finding))
-        ids.append(f"f-{mover}-{_hashed(*key, seen[key], digits=10)}")
+        ids.append(f"f-{mover}-{hashed(*key, seen[key], digits=10)}")
         seen[key] += 1
     return ids
 

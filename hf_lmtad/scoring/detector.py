@@ -13,6 +13,7 @@ from hf_lmtad.model.passes import Pass
 from hf_lmtad.model.readouts import Heads
 from hf_lmtad.recipes.base import BEHAVIOUR, POSITION, Measured, Sizes
 from hf_lmtad.recipes.explanations import step_table
+from hf_lmtad.recipes.scales import HIGH_SHARE
 from hf_lmtad.scoring.calibration import Calibration, Kinds, Scores, statistics_for
 from hf_lmtad.scoring.held_out import HeldOut
 from hf_lmtad.scoring.results import Results, Verdicts, whereabouts
@@ -104,8 +105,10 @@ class Detector:
         return np.where(tokens > 0, nats, np.nan)
 
     def score(self, points: Trajectories, alert_rate: float | None = None, finished: bool = True) -> Results:
-        measured = self.measure(points, finished)
-        judged = self.judge(measured, alert_rate, finished)
+        return self.results(self.measure(points, finished), alert_rate, finished)
+
+    def results(self, measured: Measured, alert_rate: float | None, finished: bool) -> Results:
+        points, judged = measured.seen.points, self.judge(measured, alert_rate, finished)
         verdicts = judged.verdicts
         is_odd = np.where(np.isnan(verdicts.flag), verdicts.p_value <= _UNFLAGGED_EXPLAINED, verdicts.flag > 0)
         odd = np.flatnonzero(is_odd | (verdicts.behaviour_score >= self.calibration.listed_from))
@@ -116,7 +119,16 @@ class Detector:
         spans = {i: self._spans(explained, j, judged, i, rate) for i, j in zip(odd.tolist(), at.tolist(), strict=True)}
         surprisal = self.point_surprisal(measured)
         surprisal[np.isnan(verdicts.score).repeat(points.lengths)] = np.nan
-        return Results(points, verdicts, surprisal, spans, self.calibration.rarities(self.table(measured).values))
+        rarities = self.calibration.rarities(self.table(measured).values)
+        return Results(points, verdicts, surprisal, spans, rarities, self._odd_kinds(rarities, verdicts))
+
+    def _odd_kinds(self, rarities: dict[str, np.ndarray], verdicts: Verdicts) -> np.ndarray:
+        kinds = np.full(len(verdicts.score), "", object)
+        for statistic in self.recipe.statistics:
+            if statistic.category == BEHAVIOUR and statistic.name in rarities:
+                odd = np.flatnonzero((rarities[statistic.name] < HIGH_SHARE) & ~np.isnan(verdicts.score))
+                kinds[odd] = [f"{own},{statistic.finding_kinds[0]}".removeprefix(",") for own in kinds[odd]]
+        return np.where(kinds == "", None, kinds)  # type: ignore[call-overload]
 
     def _spans(self, measured: Measured, j: int, judged: Judged, i: int, rate: float) -> list[dict[str, Any]]:
         """Of trajectory `i` among the judged, which is `j` among the measured. Those of its category come first."""

@@ -81,6 +81,7 @@ class Results:
     surprisal: np.ndarray  # for each point
     spans: dict[int, list[dict[str, Any]]]  # of the flagged trajectories
     rarities: dict[str, np.ndarray]  # for each channel, roughly the share of held-out trajectories as odd in it
+    odd_kinds: np.ndarray  # of behaviour, in which each is among the oddest few in 100; apart by commas, or None
 
     def reason(self, i: int) -> str | None:
         """The first span of each kind."""
@@ -104,6 +105,7 @@ class Results:
                 "end_time": ends[i],
                 "n_points": bounds[i + 1] - bounds[i],
                 **verdict,
+                "odd_kinds": self.odd_kinds[i],
                 "reason": self.reason(i) if i in self.spans else None,
                 "spans": self.spans.get(i, []),
                 "surprisal": surprisal[bounds[i] : bounds[i + 1]],
@@ -135,6 +137,7 @@ class Results:
                 "status": pa.array(verdicts.status, pa.string()),
                 **{name: nullable(getattr(verdicts, name)) for name in ("behaviour_score", "position_score")},
                 "category": pa.array(verdicts.category, pa.string()),
+                "odd_kinds": pa.array(self.odd_kinds, pa.string()),
                 "reason": pa.array(reasons, pa.string()),
                 "spans": pa.ListArray.from_arrays(pa.array(counts.cumsum(), pa.int32()), spans),
                 "surprisal": pa.ListArray.from_arrays(offsets, nullable(self.surprisal.astype(np.float32))),
@@ -159,6 +162,7 @@ def joined(points: Trajectories, parts: Sequence[Results], order: np.ndarray | N
             for i, spans in part.spans.items()
         },
         {name: np.concatenate([part.rarities[name] for part in parts])[back] for name in parts[0].rarities},
+        np.concatenate([part.odd_kinds for part in parts])[back],
     )
 
 
