@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -43,7 +43,9 @@ def find_disruptions(traces: Traces, mover: np.ndarray, say: Dialect) -> list[Ha
     if traces.passages.empty:
         return []
     candidates = sorted(_candidates(traces, mover), key=lambda candidate: -candidate.score)
-    return [_described(candidate, traces, say) for candidate in _distinct(candidates, traces)]
+    distinct = _distinct(candidates, traces)
+    distinct.sort(key=lambda own: -traces.passages[own.way].to_numpy()[own.passages].mean())
+    return _with_knock_ons([_described(own, traces, say) for own in distinct], traces.reach.scales.extent_m, say)
 
 
 def _candidates(traces: Traces, mover: np.ndarray) -> Iterator[_Candidate]:
@@ -92,6 +94,40 @@ def _distinct(candidates: list[_Candidate], traces: Traces) -> list[_Candidate]:
     for candidate, own in zip(kept, parts, strict=True):
         candidate.passages = np.unique(np.concatenate(own))
     return kept
+
+
+def _with_knock_ons(found: list[Happening], extent_m: float, say: Dialect) -> list[Happening]:
+    """A blockage also holds up those further back. So what is within a trip of a disruption, in the same way and for
+    most of the same time, joins it. Those with the oddest members come first in `found`, and give the place.
+    """
+    start_s, end_s, centre, way = (
+        np.array([getattr(own, name) for own in found]) for name in ("start_s", "end_s", "centre", "way")
+    )
+    is_free, whole = np.ones(len(found), bool), []
+    for k, core in enumerate(found):
+        if not is_free[k]:
+            continue
+        is_free[k] = False
+        shared_s = np.minimum(end_s, core.end_s) - np.maximum(start_s, core.start_s)
+        is_simultaneous = shared_s > np.maximum(end_s - start_s, core.end_s - core.start_s) / 2
+        away_m = np.linalg.norm(centre - core.centre, axis=1)
+        joining = np.flatnonzero(is_free & is_simultaneous & (way == core.way) & (away_m < extent_m))
+        is_free[joining] = False
+        whole.append(_joined(core, [found[j] for j in joining], away_m[joining], say) if len(joining) else core)
+    return whole
+
+
+def _joined(core: Happening, others: list[Happening], away_m: np.ndarray, say: Dialect) -> Happening:
+    rows = np.unique(np.concatenate([own.rows for own in (core, *others)]))
+    radius_m = max(core.radius_m, (away_m + [own.radius_m for own in others]).max())
+    return replace(
+        core,
+        end_s=max(own.end_s for own in (core, *others)),
+        radius_m=radius_m,
+        rows=rows,
+        score=sum(own.score for own in (core, *others)),
+        text=f"{core.text}. The same befell {len(rows) - len(core.rows):,} more trips within {say.distance(radius_m)}",
+    )
 
 
 def _described(candidate: _Candidate, traces: Traces, say: Dialect) -> Happening:
