@@ -1,6 +1,11 @@
-"""A monitor on feeds as they really come: with late points, as one uncut log, and with movers that go dark."""
+"""A monitor on feeds as they really come: with late points, as one uncut log, going dark, and through crashes."""
 
 import argparse
+import os
+import signal
+import sys
+import tempfile
+import time
 from pathlib import Path
 from typing import Any
 
@@ -8,8 +13,11 @@ import numpy as np
 import pandas as pd
 from transformers import pipeline
 
+from hf_lmtad.monitor.feed import watch
+
 LATE_SHARE, LATE_S = 0.03, 20
 UPDATE_POINTS = 1000
+KILLS, LINES_A_SECOND = 10, 200
 
 
 def _replay(monitor: Any, parts: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -44,12 +52,12 @@ def late(detect: Any, folder: Path) -> None:
         )
 
 
-def uncut(detect: Any, folder: Path) -> None:
-    """A log with no trip ids, in time order, an hour at a time."""
+def uncut(detect: Any, folder: Path, idles: tuple[str | None, ...] = (None, "never")) -> None:
+    """A log with no trip ids, in time order, six hours at a time."""
     points = pd.read_parquet(folder / "points.parquet").sort_values("time", kind="stable")
     batch, keys = detect.score(points), ["user_id", "start_time", "n_points"]
-    for idle in (None, "never"):
-        updates, finals = _replay(detect.monitor(idle=idle), _by_time(points, "1h"))
+    for idle in idles:
+        updates, finals = _replay(detect.monitor(idle=idle), _by_time(points, "6h"))
         both = batch.merge(finals, on=keys)
         print(
             f"idle={idle}: {len(batch)} trips in batch, {len(finals)} live, {len(both)} the same, and"
@@ -74,12 +82,52 @@ def dark(detect: Any, folder: Path) -> None:
     print(table.groupby(trips["kind"]).sum().to_string())
 
 
+def killed(detect: Any, folder: Path) -> None:
+    """`watch --state` is fed at a steady rate, killed at a random moment and started again."""
+    points, rng = pd.read_parquet(folder / "test.parquet"), np.random.default_rng(0)
+    points = points[points["trajectory_id"].isin(points["trajectory_id"].unique()[:300])]
+    feed = points.iloc[points.groupby("trajectory_id").cumcount().argsort(kind="stable")]
+    lines = feed.to_json(orient="records", lines=True, date_format="iso").encode().splitlines(keepends=True)
+    detect.monitor().update(feed[:1000])  # so that each process starts with its code loaded
+    with tempfile.TemporaryDirectory() as scratch:
+        state, saved, lost_s = Path(scratch, "state.json"), 0, []
+        for _ in range(KILLS):
+            sent = _feed_and_kill(detect, state, lines[saved:], rng.uniform(2, 8))
+            monitor = detect.monitor(idle="never")
+            monitor.restore(state)
+            now_saved = sum(result["n_points"] for result in monitor.finish_all())
+            lost_s.append((saved + sent - now_saved) / LINES_A_SECOND)
+            saved = now_saved
+    print(f"{KILLS} kills: the state always opened, with {saved:,} points in the end; at most {max(lost_s):.1f} s lost")
+
+
+def _feed_and_kill(detect: Any, state: Path, lines: list[bytes], after_s: float) -> int:
+    """Returns how many lines it was sent."""
+    reading, writing = os.pipe()
+    if not (child := os.fork()):
+        os.dup2(reading, sys.stdin.fileno())
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        watch(detect.monitor(idle="never"), state)
+        os._exit(0)
+    sent, start_s = 0, time.monotonic()
+    while (elapsed_s := time.monotonic() - start_s) < after_s:
+        due = min(int(elapsed_s * LINES_A_SECOND), len(lines))
+        os.write(writing, b"".join(lines[sent:due]))
+        sent = due
+        time.sleep(0.02)
+    os.kill(child, signal.SIGKILL)
+    os.waitpid(child, 0)
+    os.close(reading)
+    os.close(writing)
+    return sent
+
+
 def _by_time(points: pd.DataFrame, period: str) -> list[pd.DataFrame]:
     return [part for _, part in points.groupby(points["time"].dt.floor(period))]
 
 
 def main() -> None:
-    checks = {check.__name__: check for check in (late, uncut, dark)}
+    checks = {check.__name__: check for check in (late, uncut, dark, killed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
     parser.add_argument("model")

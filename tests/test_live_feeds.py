@@ -141,6 +141,12 @@ def test_a_real_leap_in_time_loses_no_point(detect_routes, log):
     assert [result["n_points"] for result in finals(monitor, replay(monitor, feed))] == [60, 60, 1]
 
 
+def test_finishing_a_log_whose_held_point_ends_a_trip_delivers_both(detect_routes, log):
+    van, monitor = log[log["user_id"] == "van-0"][:20], detect_routes.monitor()
+    monitor.update(pd.concat([van, van[:1].assign(time=START + pd.Timedelta("90D"))]))
+    assert [result["n_points"] for result in (monitor.finish("van-0"), *monitor.finish_all())] == [1, 20]
+
+
 @pytest.fixture(scope="module")
 def ferries():
     """Crossings between two quays, a fix a minute, that end at rest."""

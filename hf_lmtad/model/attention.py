@@ -19,13 +19,16 @@ def _exp(x: float) -> float:
 
 
 @njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
-def attend(queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: np.ndarray, heads: int) -> np.ndarray:
-    """Row i of `queries` (query, key and value side by side) is the step in `slots[i]`; further rows are padding.
+def attend(
+    queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: np.ndarray, heads: int, width: int
+) -> np.ndarray:
+    """Row i of `queries` begins with the query of the step in `slots[i]`; further rows are padding.
 
-    It attends to that row of `store`, which ends in a key and a value, and to all that `previous` leads back to.
+    It attends to that row of `store`, and to all that `previous` leads back to. A row ends in a key and a value,
+    or is `width` long and serves as both.
     Keys are taken four at a time, as the loops are short; positions are unsigned, which spares a check for each.
     """
-    width = queries.shape[1] // 3
+    to_value = width if store.shape[1] > width else 0
     size, scale = uint64(width // heads), float32((width // heads) ** -0.5)
     out = np.zeros((len(queries), width), np.float32)
     query, held, mixed = queries.ravel(), store.ravel(), out.ravel()
@@ -33,12 +36,12 @@ def attend(queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: 
     for i in range(len(slots)):
         length, slot = 0, slots[i]
         while slot != NO_SLOT:
-            keys[length], slot = (slot + 1) * store.shape[1] - 2 * width, previous[slot]
+            keys[length], slot = (slot + 1) * store.shape[1] - width - to_value, previous[slot]
             length += 1
         keys[length] = keys[length + 1] = keys[length + 2] = keys[0]
         for head in range(heads):
             at, highest, total = uint64(head) * size, float32(-1e30), float32(0)
-            own = uint64(i * 3 * width) + at
+            own = uint64(i * queries.shape[1]) + at
             for j in range(0, length, 4):
                 a, b, c, d = keys[j] + at, keys[j + 1] + at, keys[j + 2] + at, keys[j + 3] + at
                 wa = wb = wc = wd = float32(0)
@@ -52,7 +55,7 @@ def attend(queries: np.ndarray, store: np.ndarray, slots: np.ndarray, previous: 
             for j in range((length + 7) // 8 * 8):
                 weights[j] = _exp(min(weights[j] - highest, float32(0)) * scale) if j < length else float32(0)
                 total += weights[j]
-            own, at, share = uint64(i * width) + at, at + uint64(width), float32(1) / total
+            own, at, share = uint64(i * width) + at, at + uint64(to_value), float32(1) / total
             for j in range(0, length, 4):
                 a, b, c, d = keys[j] + at, keys[j + 1] + at, keys[j + 2] + at, keys[j + 3] + at
                 wa, wb, wc, wd = weights[j], weights[j + 1], weights[j + 2], weights[j + 3]

@@ -1,21 +1,21 @@
-"""Keys and values of live trajectories: a slot for each step held, linked to the step before it."""
+"""What attention needs of live trajectories: a slot for each step held, linked to the step before it.
 
-from collections.abc import Sequence
+A slot holds each layer's normed input. The key and the value both follow from it, and would take twice the room.
+"""
 
 import numpy as np
 from numba import njit
 
 from hf_lmtad.model.attention import NO_SLOT
 
-_MOST_EXACT_BYTES = 128 << 20  # beyond this, 16 bits stand for each value, which moves a surprisal by about 0.001
+_MOST_EXACT_BYTES = 64 << 20  # beyond this, 16 bits stand for each value, which moves a surprisal by about 0.001
 
 
 class Cache:
-    def __init__(self, limits: Sequence[np.ndarray] = ()) -> None:
-        """For each layer, the most that each of its keys' and values' columns can be in size."""
-        self.stores: list[np.ndarray] = [np.empty((0, len(own)), np.float32) for own in limits]
-        self.units: list[np.ndarray] = []  # of each layer's columns, once the stores hold whole numbers
-        self._limits = limits
+    def __init__(self, layers: int, width: int) -> None:
+        self.stores: list[np.ndarray] = [np.empty((0, width), np.float32) for _ in range(layers)]
+        self.unit = np.float32(1)  # what 1 in a store stands for
+        self._width = width
         self.inputs = np.empty((0, 0), np.int32)  # to feed again when the window slides
         self.previous = np.empty(0, np.int64)
         self._free = np.empty(0, np.int64)
@@ -36,6 +36,9 @@ class Cache:
         self.inputs[slots] = inputs
         return slots
 
+    def keep(self, layer: int, slots: np.ndarray, normed: np.ndarray) -> None:
+        self.stores[layer][slots] = normed if self.unit == 1 else np.rint(normed / self.unit)
+
     def release(self, last_slots: np.ndarray) -> np.ndarray:
         """Free the chains that end in these slots, and return them, each newest first. They last until an `add`."""
         start = self._spare
@@ -50,10 +53,9 @@ class Cache:
 
     def _grow(self, more: int) -> None:
         size = len(self.previous)
-        if not self.units and 4 * (size + more) * sum(map(len, self._limits)) > _MOST_EXACT_BYTES:
-            self.units = [np.maximum(own, 1e-9) / np.float32(np.iinfo(np.int16).max) for own in self._limits]
-            for layer, unit in enumerate(self.units):
-                self.stores[layer] = np.rint(self.stores[layer] / unit).astype(np.int16)
+        if self.unit == 1 and 4 * (size + more) * self._width * len(self.stores) > _MOST_EXACT_BYTES:
+            self.unit = np.float32(self._width**0.5 / np.iinfo(np.int16).max)  # no normed value exceeds that root
+            self.stores = [np.rint(store / self.unit).astype(np.int16) for store in self.stores]
         arrays: list[np.ndarray] = [*self.stores, self.inputs, self.previous, self._free]
         for array in arrays:
             array.resize((size + more, *array.shape[1:]), refcheck=False)  # in place: a copy would double the peak

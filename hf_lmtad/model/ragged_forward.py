@@ -50,12 +50,25 @@ class _Block:
         self.norm_1, self.norm_2 = _Layer.of(block.ln_1), _Layer.of(block.ln_2)
         self.to_queries, self.from_heads = _Layer.of(block.attn.c_attn), _Layer.of(block.attn.c_proj)
         self._widen, self._narrow = _Layer.of(block.mlp.c_fc), _Layer.of(block.mlp.c_proj)
+        # The same attention over normed inputs: a query is carried back to them, and their mixture on to a value.
+        weight, heads = self.to_queries.weight, block.attn.num_heads
+        query, key, value = (weight * self.norm_1.weight).chunk(3)
+        query_bias, _, self._value_bias = (weight @ self.norm_1.bias + self.to_queries.bias).chunk(3)
+        self._to_query = _Layer(query, query_bias)
+        self._keys = key.unflatten(0, (heads, -1)) * heads**0.5  # as `attend` scales for one head of the whole width
+        self._values = value.unflatten(0, (heads, -1)).transpose(1, 2)
 
-    def limits(self) -> np.ndarray:
-        """No query, key or value is larger, since a normed row is no longer than the root of its width."""
-        weight, norm = self.to_queries.weight, self.norm_1
-        reach = (weight * norm.weight).norm(dim=1) * weight.shape[1] ** 0.5
-        return (reach + (weight @ norm.bias + self.to_queries.bias).abs()).numpy()
+    def attend_cached(self, normed: torch.Tensor, slots: np.ndarray, cache: Cache, layer: int) -> torch.Tensor:
+        """`normed` lacks the norm's own weight and bias."""
+        heads, count, unit = len(self._keys), len(slots), float(cache.unit)
+        cache.keep(layer, slots, normed[:count].numpy())
+        queries = self._to_query(normed)[:count].unflatten(1, (heads, -1)).transpose(0, 1) * unit
+        rows = (queries @ self._keys).transpose(0, 1).flatten(0, 1).contiguous().numpy()
+        mixed = attend(rows, cache.stores[layer], slots.repeat(heads), cache.previous, 1, normed.shape[1])
+        values = torch.from_numpy(mixed).unflatten(0, (count, heads)).transpose(0, 1) @ self._values
+        return functional.pad(
+            values.transpose(0, 1).flatten(1) * unit + self._value_bias, (0, 0, 0, len(normed) - count)
+        )
 
     def feed_forward(self, state: torch.Tensor) -> torch.Tensor:
         return self._narrow(self._widen(state, relu=True))
@@ -76,7 +89,7 @@ class RaggedForward:
         return self._forward(inputs, position, slots, np.where(position > 0, slots - 1, NO_SLOT), None)
 
     def new_cache(self) -> Cache:
-        return Cache([block.limits()[self._tokens.shape[1] :] for block in self._blocks])
+        return Cache(len(self._blocks), self._tokens.shape[1])
 
     def extend(self, inputs: np.ndarray, position: np.ndarray, slots: np.ndarray, cache: Cache) -> torch.Tensor:
         parts = [slice(start, start + _ROWS) for start in range(0, len(inputs), _ROWS)]
@@ -87,30 +100,20 @@ class RaggedForward:
         self, inputs: np.ndarray, position: np.ndarray, slots: np.ndarray, previous: np.ndarray, cache: Cache | None
     ) -> torch.Tensor:
         """GPT-2's blocks over rows from many sequences. Rows of padding may follow them in the result."""
-        count = len(inputs)
+        count, width = len(inputs), self._tokens.shape[1]
         if count > 2 * ROW_BLOCK and (spare := -count % ROW_BLOCK):
             inputs, position = np.concatenate([inputs, inputs[:spare]]), np.concatenate([position, position[:spare]])
         state = functional.embedding_bag(torch.from_numpy(inputs), self._tokens, mode="sum")
         state += self._positions.index_select(0, torch.from_numpy(position))
         for layer, block in enumerate(self._blocks):
-            queries = block.to_queries(self._norm(state, block.norm_1)).numpy()
             if cache is None:
-                attended = attend(queries, queries, slots, previous, self._attention_heads)
+                queries = block.to_queries(self._norm(state, block.norm_1)).numpy()
+                attended = torch.from_numpy(attend(queries, queries, slots, previous, self._attention_heads, width))
             else:
-                attended = self._attend_cached(queries, slots, cache, layer)
-            state += block.from_heads(torch.from_numpy(attended))
+                attended = block.attend_cached(torch.layer_norm(state, [width], eps=self._epsilon), slots, cache, layer)
+            state += block.from_heads(attended)
             state += block.feed_forward(self._norm(state, block.norm_2))
         return self._norm(state, self._final)
-
-    def _attend_cached(self, queries: np.ndarray, slots: np.ndarray, cache: Cache, layer: int) -> np.ndarray:
-        store, width = cache.stores[layer], self._tokens.shape[1]
-        if not cache.units:
-            store[slots] = queries[: len(slots), width:]
-            return attend(queries, store, slots, cache.previous, self._attention_heads)
-        unit = cache.units[layer]
-        store[slots] = np.rint(queries[: len(slots), width:] / unit)
-        queries[:, :width] *= unit[:width]
-        return attend(queries, store, slots, cache.previous, self._attention_heads) * unit[width:]
 
     def _norm(self, state: torch.Tensor, layer: _Layer) -> torch.Tensor:
         return torch.layer_norm(state, state.shape[1:], layer.weight, layer.bias, self._epsilon)

@@ -31,7 +31,7 @@ class StockForward:
 
     def new_cache(self) -> Cache:
         """It holds only the steps' ids, and so each sequence is run again from the start of its window."""
-        return Cache()
+        return Cache(layers=0, width=0)
 
     def extend(self, inputs: np.ndarray, position: np.ndarray, slots: np.ndarray, cache: Cache) -> torch.Tensor:
         is_last = ~np.isin(slots, cache.previous[slots])

@@ -75,6 +75,7 @@ class Monitor:
         self._awaits_leaving = cut.staypoints or "duration" in (*scheme.predict, *scheme.context)
         self._overdue = Overdue(detector, self._scores.stepper, fields, self._alert_rate)
         self._open = {"tracks": self._roster.tracks, "stays": self._stays.stays}
+        self._undelivered: list[dict[str, Any]] = []  # of what `finish` had to close besides
 
     def __len__(self) -> int:
         return len(self._roster.tracks.keys() | {stay.trajectory_id for stay in self._stays.stays.values()})
@@ -100,10 +101,11 @@ class Monitor:
         results = self._finish(lambda track: name == track.trajectory_id or self._is_day_of(track, name), name)
         if not results:
             raise InputError(f"no live trajectory is named {trajectory_id!r}; it may have been closed already")
+        self._undelivered += results[:-1]
         return results[-1]
 
     def finish_all(self) -> list[dict[str, Any]]:
-        return self._finish(lambda _: True)
+        return self._take_undelivered() + self._finish(lambda _: True)
 
     def advance(self, time: Any) -> list[dict[str, Any]]:
         """Say what time it is, for a feed that has gone quiet. Returns the results of what that closes."""
@@ -132,6 +134,10 @@ class Monitor:
         self._roster.restore(state["tracks"].values())
         self._stays.stays.update(state["stays"])
 
+    def _take_undelivered(self) -> list[dict[str, Any]]:
+        results, self._undelivered = self._undelivered, []
+        return results
+
     def _seconds(self, time: Any) -> float:
         if not np.isfinite(time_s := parse_times([time], self._fields.cut)[0][0]):
             raise InputError(f"cannot read the time {time!r}; use ISO 8601 or epoch seconds")
@@ -147,7 +153,8 @@ class Monitor:
         if self._alerts:
             is_open = {track: own for track, own in outcome.alerting.items() if track.cursor}
             self._results([track for track, own in is_open.items() if may_have_news(track, own)], finished=False)
-        results = outcome.results
+        if results := outcome.results:
+            results[0]["closed"] += self._take_undelivered()
         for (i, _), result in zip(outcome.closed, self._results([track for _, track in outcome.closed]), strict=True):
             results[i]["closed"].append(result)
         if arrivals and self._clock.has_moved():
