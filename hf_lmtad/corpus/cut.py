@@ -8,7 +8,7 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.movers import mover_of
+from hf_lmtad.reading.mover_kinds import mover_of
 from hf_lmtad.reading.schema import Schema
 
 VERSION = 2

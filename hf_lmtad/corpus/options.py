@@ -10,7 +10,7 @@ from typing import Any
 from hf_lmtad.corpus.positions import DEGREE_UNITS, METRES, projection
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
-from hf_lmtad.reading.movers import MOVERS
+from hf_lmtad.reading.mover_kinds import MOVERS
 from hf_lmtad.reading.times import DATE_ORDERS
 from hf_lmtad.reading.values import to_number
 from hf_lmtad.reading.zones import changes_of

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
+from hf_lmtad.evaluation.evaluating import evaluate
 from hf_lmtad.evaluation.result import Evaluation
-from hf_lmtad.evaluation.run import evaluate
 
 METRIC_PATH = str(Path(__file__).with_name("trajectory_anomaly.py"))
 

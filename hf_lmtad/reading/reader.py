@@ -17,7 +17,7 @@ from hf_lmtad.reading import columns, inspection
 from hf_lmtad.reading.columns import IDS, has_time, listing
 from hf_lmtad.reading.delimited import TextOptions
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, spread
-from hf_lmtad.reading.movers import altitude_unit_of, mover_of
+from hf_lmtad.reading.mover_kinds import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.parsing import Batch, Parsed, parse_columns
 from hf_lmtad.reading.schema import LABEL, NUMBER, Layout, Schema, is_danish_ais, layout_of

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS, find
-from hf_lmtad.reading.movers import altitude_unit_of
+from hf_lmtad.reading.mover_kinds import altitude_unit_of
 from hf_lmtad.reading.spellings import spelling
 from hf_lmtad.reading.times import TimeFormat, offset_at_end
 

@@ -11,8 +11,8 @@ from hf_lmtad.model.passes import POINTS, Pass
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
 from hf_lmtad.recipes.explanations import at_step, contrast
-from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.scales import Scale
+from hf_lmtad.recipes.statuses import Tally
 from hf_lmtad.tokenization.scheme import PAPER_CELL_M, Scheme, fit_days, fit_routes, offered_fields, with_fields
 from hf_lmtad.tokenization.steps import Steps, one_after_another
 from hf_lmtad.tokenization.vocabulary import SOT

@@ -16,8 +16,8 @@ from hf_lmtad.corpus import load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.fleet import with_event_ids
 from hf_lmtad.output.destinations import is_report, staged_file
+from hf_lmtad.report.notebook.day_steps import steps_figure
 from hf_lmtad.report.notebook.figures import Figures
-from hf_lmtad.report.notebook.steps import steps_figure
 from hf_lmtad.report.notebook.style import Spec, plain
 from hf_lmtad.report.page import Tables, write_page
 from hf_lmtad.report.scored import Scored

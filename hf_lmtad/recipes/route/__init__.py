@@ -13,7 +13,6 @@ from hf_lmtad.model.passes import POINTS, STRIDES, Pass
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Sizes, folded
 from hf_lmtad.recipes.hiding import with_fields_hidden
-from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
 from hf_lmtad.recipes.route.endings import Endings
@@ -23,6 +22,7 @@ from hf_lmtad.recipes.route.stride_reading import StrideReading
 from hf_lmtad.recipes.route.stride_scales import fit_stride_scales
 from hf_lmtad.recipes.route.stride_tokens import stride_tokens
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
+from hf_lmtad.recipes.statuses import Tally
 from hf_lmtad.tokenization.fields import USUAL_GAP_CODE
 from hf_lmtad.tokenization.scheme import CELL_LEVELS, SLOWEST_THINNING, Scheme, fit_routes, with_fields
 from hf_lmtad.tokenization.steps import Steps, side_by_side

@@ -7,7 +7,7 @@ from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.model.passes import STRIDES, Pass, Whole
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Counts, Finding, Lesson, folded
-from hf_lmtad.recipes.route import columns, course, pace
+from hf_lmtad.recipes.route import course, odd_numbers, pace
 from hf_lmtad.recipes.route.behaviour import Behaviour, Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
 from hf_lmtad.recipes.route.bins import Forecast
@@ -29,7 +29,7 @@ def behaviours_of(scales: StrideScales, cut: Cut) -> list[Behaviour]:
         found += [pace.LongStop(), pace.Slow(), pace.Fast(), pace.Silence()]
     for k, number in enumerate(scales.numbers):
         unit = cut.altitude_unit if number.name == "altitude" else None
-        found += [columns.OddValue(number.name, k, unit), columns.OddChange(number.name, k, unit)]
+        found += [odd_numbers.OddValue(number.name, k, unit), odd_numbers.OddChange(number.name, k, unit)]
     return found
 
 

@@ -12,11 +12,11 @@ from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
 from hf_lmtad.recipes.explanations import at_step, contrast
 from hf_lmtad.recipes.hiding import with_fields_hidden
-from hf_lmtad.recipes.limits import Tally
 from hf_lmtad.recipes.ranges import RANGES, Ranges
 from hf_lmtad.recipes.routine.habits import Habits, count_habits
 from hf_lmtad.recipes.routine.hours import Hours, Unseen
 from hf_lmtad.recipes.scales import Scale, Tail, Weighted
+from hf_lmtad.recipes.statuses import Tally
 from hf_lmtad.tokenization.fields import WEEKDAYS, weekday_numbers
 from hf_lmtad.tokenization.scheme import Scheme, fit_days, offered_fields, with_fields
 from hf_lmtad.tokenization.steps import NO_POINT, Steps, side_by_side

@@ -7,6 +7,7 @@ import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import EARTH_RADIUS_M
+from hf_lmtad.report.background import near_lon, traffic_pieces
 from hf_lmtad.report.notebook.style import (
     FLAGGED,
     INK,
@@ -20,7 +21,6 @@ from hf_lmtad.report.notebook.style import (
     rounded,
 )
 from hf_lmtad.report.notebook.track import Track
-from hf_lmtad.report.traffic import near_lon, traffic_pieces
 from hf_lmtad.words import metres
 
 _DEGREE_M = EARTH_RADIUS_M * np.pi / 180

@@ -5,13 +5,13 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.report.background import middle_lon, traffic_pieces
 from hf_lmtad.report.page.coast import coast_near
 from hf_lmtad.report.page.day_details import day_details
 from hf_lmtad.report.page.encoding import Grid, Json, as_script_json, short_numbers
 from hf_lmtad.report.page.fleet_entries import event_entries, mover_entries
 from hf_lmtad.report.page.trip_details import trip_details
 from hf_lmtad.report.scored import Scored
-from hf_lmtad.report.traffic import middle_lon, traffic_pieces
 from hf_lmtad.review import SET_ASIDE
 from hf_lmtad.review.table import as_cells, iso_time
 from hf_lmtad.review.verdicts import DEFAULT_RADIUS_M

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from hf_lmtad.corpus import Trajectories
+from hf_lmtad.report.background import near_lon
 from hf_lmtad.report.thinning import shape_of, thinned
-from hf_lmtad.report.traffic import near_lon
 
 Json = dict[str, Any]
 
