@@ -74,22 +74,22 @@ def test_bad_input_gets_one_line_and_changes_nothing(route_model, trips, monkeyp
 def test_scan_judges_each_trip_by_a_model_that_never_saw_it(tmp_path, monkeypatch, capsys):
     trips = tmp_path / "trips.csv"  # with no impossible fix, which is flagged outside the alert rate
     hf_lmtad.simulate_city(150, anomaly_share=0).drop(columns="label").to_csv(trips, index=False)
-    learnt, judged, fit, score = {}, [], hf_lmtad.TrajectoryTokenizer.fit, Detector.score
+    learnt, judged, fit, results_of = {}, [], hf_lmtad.TrajectoryTokenizer.fit, Detector.results
 
     def fitting(points, *arguments):
         tokenizer = fit(points, *arguments)
         learnt[id(tokenizer)] = set(points.trajectory_id)
         return tokenizer
 
-    def scoring(detector, points, *arguments):
-        assert learnt[id(detector.tokenizer)].isdisjoint(points.trajectory_id)
-        results = score(detector, points, *arguments)
-        judged.extend(zip(points.trajectory_id, results.verdicts.score, strict=True))
+    def scoring(detector, *arguments):
+        results = results_of(detector, *arguments)
+        assert learnt[id(detector.tokenizer)].isdisjoint(results.points.trajectory_id)
+        judged.extend(zip(results.points.trajectory_id, results.verdicts.score, strict=True))
         return results
 
     with monkeypatch.context() as patch:
         patch.setattr(hf_lmtad.TrajectoryTokenizer, "fit", fitting)
-        patch.setattr(Detector, "score", scoring)
+        patch.setattr(Detector, "results", scoring)
         lmtad("scan", trips, "--out", tmp_path / "found", "--size", "tiny", "--steps", 20)
     scores = pd.read_parquet(tmp_path / "found" / "scores.parquet").set_index("trajectory_id")
     assert scores["score"].to_dict() == dict(judged)

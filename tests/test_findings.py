@@ -206,6 +206,8 @@ def test_a_scans_printout_leads_with_behaviour_and_counts_the_rest(tmp_path, cap
     write_findings(
         judged(spikes + stops, findings_table(stops[:1]).assign(verdict="dismissed")), tmp_path / "findings.csv"
     )
+    (tmp_path / "movers.csv").write_text("user_id,score,p_value,category,position_score,position_p_value\n")
+    (tmp_path / "events.csv").write_text("kind,score\n")
     print_findings(pd.DataFrame({"is_anomaly": [True] * 44, "score": 1.0}), tmp_path)
     printed = capsys.readouterr().out
     assert printed.index("  -barge#1") < printed.index("40 (impossible 40)") < printed.index("1 dismissed, and 2 muted")

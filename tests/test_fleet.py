@@ -110,15 +110,17 @@ def test_a_tug_with_its_tow_is_no_encounter(detect):
 
 
 def test_a_pair_that_often_meets_ranks_below_one_that_does_not(detect):
-    once = {(ship + 4, 0): how for (ship, _), how in MEETING.items()}
-    often = {  # each time elsewhere, so that only the pair tells them apart
-        (ship, day): how | {"stop": (how["stop"][0] + 900 * day - 4200, 90)}
-        for (ship, _), how in MEETING.items()
-        for day in (1, 2, 3, 6, 7, 8)
-    }
-    events = detect.events(strait(range(DAYS), once | often))
-    assert events["user_ids"][0] == ["005", "006"]
-    assert (events["score"][1:] < events["score"][0] - 1).all()
+    def met(ships, day, east_m):
+        return {
+            (ship, day): how | {"stop": (how["stop"][0] + east_m, 90)}
+            for ship, how in zip(ships, MEETING.values(), strict=True)
+        }
+
+    often = {key: how for day in (1, 2, 3, 6, 7, 8) for key, how in met((1, 2), day, 900 * day - 4200).items()}
+    # The model's forecast differs from place to place, so both pairs are judged on the very same meeting.
+    strangers, friends = (detect.events(strait(range(DAYS), often | met(ships, 0, 0))) for ships in ((5, 6), (1, 2)))
+    assert strangers["user_ids"][0] == ["005", "006"]
+    assert friends["score"][friends["start_time"].idxmin()] < strangers["score"][0] - 1
 
 
 def test_faulty_positions_of_many_at_once_are_one_event(detect):

@@ -61,12 +61,12 @@ def _candidates(traces: Traces, mover: np.ndarray) -> Iterator[_Candidate]:
             highest = visits.reduced(np.maximum, nats[way])
             tests = [(highest, level) for level in _LEVELS_NATS]
             if way == "held_up":  # a crawl through a town has no one passage that stands out
-                tests.append((visits.reduced(np.add, nats[way]) / visits.count, _CRAWL_NATS))
+                tests.append((visits.reduced(np.add, nats[way]) / visits.length, _CRAWL_NATS))
             for visit_nats, level in tests:
                 streaks = streaks_of(visits, visit_nats >= level, reach.lull_s)
                 for streak in streaks[streaks["nats"] > _SEARCH_NATS].itertuples():
                     own = slice(streak.start, streak.stop)
-                    within = ranges(visits.first[own], visits.count[own])
+                    within = ranges(visits.first[own], visits.length[own])
                     odd = within[nats[way][within] >= level]
                     yield _Candidate(way, side, odd, streak.odd, streak.present, streak.usual, streak.nats)
 

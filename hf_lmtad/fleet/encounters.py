@@ -24,7 +24,10 @@ def find_encounters(traces: Traces, mover: np.ndarray, say: Dialect) -> list[Hap
     if meetings.empty:
         return []
     meetings["other_halts"] = _other_halts(meetings, traces)
-    meetings["other_meetings"] = meetings.groupby(["mover", "other_mover"])["row"].transform("size") - 1
+    # Lying at one busy berth does not make two movers acquainted.
+    meetings["weight"] = np.minimum(_CROWD / (1 + meetings["other_halts"]), 1)
+    of_pair = meetings.groupby(["mover", "other_mover"])["weight"].transform("sum")
+    meetings["other_meetings"] = of_pair - meetings["weight"]
     meetings["score"] = (
         (meetings["nats"] + meetings["other_nats"]) / 2
         + np.log(meetings["lasted_s"] / reach.halt_s)
@@ -82,7 +85,7 @@ def _meetings_of_its_kind(meetings: pd.DataFrame, traces: Traces, mover: np.ndar
     code[classes.index] = pd.factorize(classes)[0]
     low, high = np.sort([code[meetings["mover"]], code[meetings["other_mover"]]], axis=0)
     members = np.bincount(code + 1)
-    others = meetings.groupby([low, high])["row"].transform("size") - meetings["other_meetings"] - 1
+    others = meetings.groupby([low, high])["weight"].transform("sum") - meetings["other_meetings"] - meetings["weight"]
     return np.where(low >= 0, others / np.minimum(members[low + 1], members[high + 1]), 0)
 
 
@@ -115,15 +118,16 @@ class _Tracks:
 
 def _described(meeting: pd.Series, contacts: pd.DataFrame, traces: Traces, say: Dialect) -> Happening:
     centre, radius_m = circle_around(contacts[SPACE].to_numpy(), traces.reach.close_m)
-    chance, halts, times = np.exp(-meeting[["nats", "other_nats"]].mean()), *meeting[["other_halts", "other_meetings"]]
+    chance = np.exp(-meeting[["nats", "other_nats"]].mean())
+    halts, times = meeting["other_halts"], meeting["other_meetings"]
     text = (
         f"two {say.movers} stayed {say.distance(meeting['apart_m'])} apart for {duration(meeting['lasted_s'])},"
         f" where {one_in(chance)} would linger so long; {_counted(halts, 'other stop')} there within a week,"
-        f" and {_counted(times, 'other meeting')} of these two"
+        f" and {_counted(round(times), 'other meeting')} of these two"
     )
     rows = np.unique(contacts[["row", "other_row"]])
     return Happening(ENCOUNTER, meeting["start_s"], meeting["end_s"], centre, radius_m, rows, meeting["score"], text)
 
 
 def _counted(count: float, noun: str) -> str:
-    return f"{f'{count:,.0f}' if count else 'no'} {noun}{'s' * (count > 1)}"
+    return f"{f'{count:,.0f}' if count else 'no'} {noun}{'s' if count > 1 else ''}"

@@ -1,5 +1,6 @@
 """The events table, and the links to it from trajectories and findings."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,7 @@ import pyarrow as pa
 from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of, to_trajectories
+from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.fleet.disruptions import find_disruptions
 from hf_lmtad.fleet.encounters import find_encounters
 from hf_lmtad.fleet.happenings import DISRUPTION, Happening
@@ -30,7 +32,7 @@ def events_table(traces: Traces | None, corpus: Dataset, scores: pa.Table) -> pd
         trips["mover"] = list(map(mover_name, trips["user_id"], trips["trajectory_id"], strict=True))
         mover, say = pd.factorize(trips["mover"])[0], Dialect(cut.mover)
         disruptions = find_disruptions(traces, mover, say)
-        found = disruptions + _outside(find_encounters(traces, mover, say), disruptions)
+        found = disruptions + find_encounters(_without_queues(traces, disruptions), mover, say)
         events = [_event(own, corpus, trips) for own in sorted(found, key=lambda own: -own.score)]
     table = pd.DataFrame(events, columns=COLUMNS)
     table = table.astype(dict.fromkeys(_NUMBERS, float) | dict.fromkeys(("event_id", "kind", "way", "text"), "str"))
@@ -39,21 +41,16 @@ def events_table(traces: Traces | None, corpus: Dataset, scores: pa.Table) -> pd
     return table.drop(columns=["x", "y"] if cut.geographic else [])
 
 
-def _outside(encounters: list[Happening], disruptions: list[Happening]) -> list[Happening]:
-    """Two that wait in one queue have not met."""
-    queues: dict[int, list[Happening]] = {}
-    for disruption in disruptions:
-        for row in disruption.rows.tolist() if disruption.way == "held_up" else []:
-            queues.setdefault(row, []).append(disruption)
-    return [
-        own
-        for own in encounters
-        if not any(
-            queue.start_s <= own.end_s and own.start_s <= queue.end_s
-            for row in own.rows.tolist()
-            for queue in queues.get(row, [])
-        )
-    ]
+def _without_queues(traces: Traces, disruptions: list[Happening]) -> Traces:
+    """Two that wait in one queue have not met, and their stops do not make that place a berth."""
+    row, time_s = traces.halts["row"].to_numpy(), traces.halts["tick"].to_numpy() * traces.reach.tick_s
+    is_queueing = np.zeros(len(row), bool)
+    for queue in disruptions:
+        if queue.way == "held_up":
+            first, end = row.searchsorted(queue.rows), row.searchsorted(queue.rows, "right")
+            own = ranges(first, end - first)
+            is_queueing[own] |= (queue.start_s <= time_s[own]) & (time_s[own] <= queue.end_s)
+    return replace(traces, halts=traces.halts[~is_queueing])
 
 
 def _event(happening: Happening, corpus: Dataset, trips: pd.DataFrame) -> dict[str, Any]:

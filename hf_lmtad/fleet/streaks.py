@@ -22,7 +22,7 @@ class Visits(NamedTuple):
     """A visit is one trajectory's consecutive passages in one cell. They are in order of cell, and then of time."""
 
     first: np.ndarray  # its first passage
-    count: np.ndarray
+    length: np.ndarray  # in passages
     cell: np.ndarray
     mover: np.ndarray
     time_s: np.ndarray
