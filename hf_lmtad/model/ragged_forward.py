@@ -54,7 +54,7 @@ class _Block:
         weight, heads = self.to_queries.weight, block.attn.num_heads
         query, key, value = (weight * self.norm_1.weight).chunk(3)
         query_bias, _, self._value_bias = (weight @ self.norm_1.bias + self.to_queries.bias).chunk(3)
-        self._to_query = _Layer(query, query_bias)
+        self._to_query = _Layer(query.contiguous(), query_bias)  # oneDNN is 100 times slower on a slice of columns
         self._keys = key.unflatten(0, (heads, -1)) * heads**0.5  # as `attend` scales for one head of the whole width
         self._values = value.unflatten(0, (heads, -1)).transpose(1, 2)
 
