@@ -13,7 +13,11 @@ import hf_lmtad
 from hf_lmtad.cli.findings import print_findings
 from hf_lmtad.corpus import Cut
 from hf_lmtad.fleet import movers_table
+from hf_lmtad.fleet.disruptions import find_disruptions
 from hf_lmtad.fleet.streaks import _tail_nats
+from hf_lmtad.fleet.traces import WAYS, Reach, Traces
+from hf_lmtad.tokenization.scheme import StrideScales
+from hf_lmtad.words import Dialect
 from tests.made_up import DEGREE_M, stored
 
 FIRST = pd.Timestamp("2024-03-04", tz="UTC")
@@ -109,18 +113,58 @@ def test_a_tug_with_its_tow_is_no_encounter(detect):
     assert detect.events(pd.concat([points, tow.assign(lat=tow["lat"] + 40 / DEGREE_M)])).empty
 
 
-def test_a_pair_that_often_meets_ranks_below_one_that_does_not(detect):
-    def met(ships, day, east_m):
-        return {
-            (ship, day): how | {"stop": (how["stop"][0] + east_m, 90)}
-            for ship, how in zip(ships, MEETING.values(), strict=True)
-        }
+def met(ships, day, east_m):
+    """`MEETING`, for another pair, day and place."""
+    ways = zip(ships, MEETING.values(), strict=True)
+    return {(ship, day): how | {"stop": (how["stop"][0] + east_m, 90)} for ship, how in ways}
 
+
+def test_a_pair_that_often_meets_ranks_below_one_that_does_not(detect):
     often = {key: how for day in (1, 2, 3, 6, 7, 8) for key, how in met((1, 2), day, 900 * day - 4200).items()}
     # The model's forecast differs from place to place, so both pairs are judged on the very same meeting.
     strangers, friends = (detect.events(strait(range(DAYS), often | met(ships, 0, 0))) for ships in ((5, 6), (1, 2)))
     assert strangers["user_ids"][0] == ["005", "006"]
     assert friends["score"][friends["start_time"].idxmin()] < strangers["score"][0] - 1
+
+
+def test_a_class_that_meets_everyone_ranks_below_one_that_does_not(detect):
+    boarded = {key: how for day in range(1, 7) for key, how in met((0, day), day, 1200 * day - 4200).items()}
+    points = strait(range(7), boarded)
+    classes = np.where(points["mmsi"] == "000", "pilot", "cargo")
+    unknown, known = (detect.events(own) for own in (points, points.assign(VesselType=classes)))
+    assert len(unknown) == 6 and (known["score"] < unknown["score"].max() - 1).all()
+
+
+def test_five_together_are_no_encounter(detect):
+    rank = {(ship, 1): dict(start_min=100, stop=(10 * ship, 90)) for ship in range(5)}
+    assert "encounter" not in detect.events(strait(range(3), rank))["kind"].tolist()
+
+
+def test_what_comes_back_at_the_same_hour_ranks_below_what_does_not(detect):
+    convoys = {
+        (ship, day): {"start_min": how["start_min"] + 1100 * (day == 6), "slow": 8 if day in (1, 3, 6) else 1}
+        for (ship, _), how in JAM.items()
+        for day in range(DAYS)
+    }
+    events = detect.events(strait(range(DAYS), convoys))
+    assert events["start_time"][0].day == FIRST.day + 6
+    assert events["text"].str.endswith("at this hour on 1 other day").tolist() == [False, True, True]
+
+
+def test_a_crawl_is_found_though_no_stride_surprised_the_model():
+    trip, stride = np.divmod(np.arange(2000 * 20), 20)  # one every 5 minutes, along 2 km of one street
+    is_jammed = (trip >= 1000) & (trip < 1015) & (stride >= 5) & (stride < 15)
+    took_s = np.random.default_rng(0).lognormal(np.log(10), 0.3, len(trip)) * np.where(is_jammed, 4, 1)
+    start_s = 300.0 * trip + 10 * stride
+    passages = pd.DataFrame(
+        {"row": trip, "start_s": start_s, "end_s": start_s + took_s, "took_s": took_s, "expected_s": took_s}
+        | {"space_x": 100.0 * stride, "space_y": 0.0, "space_z": 0.0, "is_under_way": True}
+        | dict.fromkeys(WAYS, 0.0)
+    )
+    reach = Reach(StrideScales(extent_m=2000, fastest_m_s=30, duration_s=200, took_s=(3, 10, 30), numbers=()))
+    (jam,) = find_disruptions(Traces(reach, passages, pd.DataFrame(), pd.Series()), np.arange(2000), Dialect(None))
+    assert set(jam.rows) >= set(range(1000, 1015)) and len(jam.rows) < 18  # a passer-by may be slow by chance
+    assert 500 <= jam.centre[0] < 1500
 
 
 def test_faulty_positions_of_many_at_once_are_one_event(detect):
@@ -146,6 +190,11 @@ def test_members_point_to_their_event_and_are_not_blamed(detect, points):
     without = detect.movers(scores[~scores["trajectory_id"].isin(jammed)]).set_index("user_id")["score"]
     pd.testing.assert_series_equal(excused, without)
     assert excused["008"] < detect.movers(scores).set_index("user_id")["score"]["008"]
+
+
+def test_trips_whose_clock_stands_still_have_findings_and_no_events(detect):
+    findings = detect.findings(strait(range(7), INJECTED).assign(time=FIRST), alert_rate=0.2)
+    assert len(findings) and findings["event_id"].isna().all()
 
 
 def test_scan_and_report_hold_both_tables(detect, points, tmp_path, capsys):
@@ -218,6 +267,12 @@ def test_an_odd_driver_leads_and_a_faulty_unit_is_named_as_that():
     assert chance / 2 < first["p_value"] < 30 * chance
     assert unit["category"] == "position" and "faulty unit" in unit["text"]
     assert unit["position_p_value"] < 1e-20 and unit["p_value"] > 0.05
+
+
+def test_a_mover_who_is_never_odd_is_no_suspect():
+    scores = made_up_trips([300] * 10, seed=0)
+    scores.loc[:299, ["behaviour_score", "is_anomaly", "odd_kinds"]] = 0.0, False, None
+    assert movers_table(scores, Cut()).set_index("user_id").loc["0", "p_value"] == 1
 
 
 @pytest.mark.parametrize("users", [[], [None] * 50, ["one"] * 50])

@@ -6,18 +6,21 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
+import pandas as pd
 
 from hf_lmtad.corpus.trajectories import ranges
-from hf_lmtad.fleet.happenings import DISRUPTION, Happening, circle_around
-from hf_lmtad.fleet.streaks import streaks_of, visits_of
+from hf_lmtad.fleet.happenings import DISRUPTION, Happening, circle_around, counted
+from hf_lmtad.fleet.streaks import cell_keys, streaks_of, visits_of
 from hf_lmtad.fleet.traces import SPACE, WAYS, Traces
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.words import Dialect, duration, one_in
 
 _CELL_SIDES = (1 / 8, 1 / 4, 1 / 2, 1, 2)  # in usual trips' extents
 _WIDEST_OBSTACLE, _BY_RADIO = 1 / 2, ("silent", "misplaced")  # only what disturbs signals covers whole trips
 _SHIFTS = (0, 1 / 3, 2 / 3)  # of a side, so that a border seldom splits an event in every grid
 _LEVELS_NATS = (1.5, 3, 6)  # from what suits many movers a little odd, to what suits a few that are very odd
-_CRAWL_NATS = 1  # on average, even after the margin that a delay must exceed
+_CRAWLS = (2, 3)  # times as long as is usual at the place
+_SAME_HOUR_S, _REPEATS_WITHIN_S = 1800, 7.5 * DAY_S
 _SEARCH_NATS = float(np.log(len(_CELL_SIDES) * len(_SHIFTS) * len(_LEVELS_NATS) * len(WAYS)))
 _WHAT = {
     "held_up": "were held up",
@@ -42,32 +45,48 @@ def find_disruptions(traces: Traces, mover: np.ndarray, say: Dialect) -> list[Ha
     """`mover` is a code for each trajectory of the corpus."""
     if traces.passages.empty:
         return []
+    traces = replace(traces, passages=_with_delays(traces.passages, traces.reach.scales.extent_m))
     candidates = sorted(_candidates(traces, mover), key=lambda candidate: -candidate.score)
     distinct = _distinct(candidates, traces)
     distinct.sort(key=lambda own: -traces.passages[own.way].to_numpy()[own.passages].mean())
-    return _with_knock_ons([_described(own, traces, say) for own in distinct], traces.reach.scales.extent_m, say)
+    found = _with_knock_ons([_described(own, traces, say) for own in distinct], traces.reach.scales.extent_m, say)
+    return _with_repeats_shared(found)
+
+
+def _with_delays(passages: pd.DataFrame, extent_m: float) -> pd.DataFrame:
+    """Adds `crawl`, the log of each one's time over the median at its place, and `lost_s`.
+
+    The model expects a slow stride after a slow one, so a long crawl surprises it only as it begins.
+    """
+    took_s, cell = passages["took_s"], cell_keys(passages[SPACE].to_numpy() / (extent_m * _CELL_SIDES[0]))
+    local_s = took_s.where(passages["is_under_way"]).groupby(cell).transform("median")
+    return passages.assign(
+        crawl=np.log(took_s / local_s).where(passages["is_under_way"]).fillna(0),
+        lost_s=(passages["end_s"] - passages["start_s"]) * (1 - np.fmin(passages["expected_s"], local_s) / took_s),
+    )
 
 
 def _candidates(traces: Traces, mover: np.ndarray) -> Iterator[_Candidate]:
     passages, reach = traces.passages, traces.reach
     row, start_s = passages["row"].to_numpy(), passages["start_s"].to_numpy()
-    nats = {way: passages[way].to_numpy() for way in WAYS}
+    nats, crawl = {way: passages[way].to_numpy() for way in WAYS}, passages["crawl"].to_numpy()
     in_extents = np.ascontiguousarray(passages[SPACE]) / reach.scales.extent_m
     # A long stay in one cell is several visits, or its odd part would be dated by its arrival.
     begins = (np.diff(row, prepend=-1) != 0) | (np.diff(start_s // (reach.lull_s / 4), prepend=0) != 0)
     for side, shift in product(_CELL_SIDES, _SHIFTS):
-        visits = visits_of(in_extents / side + shift, start_s, mover[row], begins)
+        visits = visits_of(cell_keys(in_extents / side + shift), start_s, mover[row], begins)
         for way in WAYS if side <= _WIDEST_OBSTACLE else _BY_RADIO:
             highest = visits.reduced(np.maximum, nats[way])
-            tests = [(highest, level) for level in _LEVELS_NATS]
-            if way == "held_up":  # a crawl through a town has no one passage that stands out
-                tests.append((visits.reduced(np.add, nats[way]) / visits.length, _CRAWL_NATS))
-            for visit_nats, level in tests:
-                streaks = streaks_of(visits, visit_nats >= level, reach.lull_s)
+            tests = [(highest, nats[way], level) for level in _LEVELS_NATS]
+            if way == "held_up":
+                mean = visits.reduced(np.add, crawl) / visits.length
+                tests += [(mean, crawl, np.log(times)) for times in _CRAWLS]
+            for of_visits, of_passages, level in tests:
+                streaks = streaks_of(visits, of_visits >= level, reach.lull_s)
                 for streak in streaks[streaks["nats"] > _SEARCH_NATS].itertuples():
                     own = slice(streak.start, streak.stop)
                     within = ranges(visits.first[own], visits.length[own])
-                    odd = within[nats[way][within] >= level]
+                    odd = within[of_passages[within] >= level]
                     yield _Candidate(way, side, odd, streak.odd, streak.present, streak.usual, streak.nats)
 
 
@@ -128,6 +147,24 @@ def _joined(core: Happening, others: list[Happening], away_m: np.ndarray, say: D
         score=sum(own.score for own in (core, *others)),
         text=f"{core.text}. The same befell {len(rows) - len(core.rows):,} more trips within {say.distance(radius_m)}",
     )
+
+
+def _with_repeats_shared(found: list[Happening]) -> list[Happening]:
+    """What comes back at the same place and hour, such as a server's nightly fault, shares its score among the days."""
+    found = sorted(found, key=lambda own: own.start_s)
+    start_s, centre, radius_m, way = (
+        np.array([getattr(own, name) for own in found]) for name in ("start_s", "centre", "radius_m", "way")
+    )
+    shared = []
+    for own in found:
+        near = slice(*start_s.searchsorted([own.start_s - _REPEATS_WITHIN_S, own.start_s + _REPEATS_WITHIN_S]))
+        day = np.rint((start_s[near] - own.start_s) / DAY_S)
+        is_repeat = (way[near] == own.way) & (np.abs(start_s[near] - own.start_s - day * DAY_S) <= _SAME_HOUR_S)
+        is_repeat &= np.linalg.norm(centre[near] - own.centre, axis=1) <= np.minimum(radius_m[near], own.radius_m)
+        days = len(np.unique(day[is_repeat]))
+        text = f"{own.text}. The same happened at this hour on {counted(days - 1, 'other day')}"
+        shared.append(replace(own, score=own.score / days, text=text) if days > 1 else own)
+    return shared
 
 
 def _described(candidate: _Candidate, traces: Traces, say: Dialect) -> Happening:

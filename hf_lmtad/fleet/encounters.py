@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 lazy from scipy.spatial import KDTree
 
-from hf_lmtad.fleet.happenings import ENCOUNTER, Happening, circle_around
+from hf_lmtad.fleet.happenings import ENCOUNTER, Happening, circle_around, counted
 from hf_lmtad.fleet.traces import SPACE, Traces
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.words import Dialect, duration, one_in
@@ -122,12 +122,8 @@ def _described(meeting: pd.Series, contacts: pd.DataFrame, traces: Traces, say: 
     halts, times = meeting["other_halts"], meeting["other_meetings"]
     text = (
         f"two {say.movers} stayed {say.distance(meeting['apart_m'])} apart for {duration(meeting['lasted_s'])},"
-        f" where {one_in(chance)} would linger so long; {_counted(halts, 'other stop')} there within a week,"
-        f" and {_counted(round(times), 'other meeting')} of these two"
+        f" where {one_in(chance)} would linger so long; {counted(round(halts), 'other stop')} there within a week,"
+        f" and {counted(round(times), 'other meeting')} of these two"
     )
     rows = np.unique(contacts[["row", "other_row"]])
     return Happening(ENCOUNTER, meeting["start_s"], meeting["end_s"], centre, radius_m, rows, meeting["score"], text)
-
-
-def _counted(count: float, noun: str) -> str:
-    return f"{f'{count:,.0f}' if count else 'no'} {noun}{'s' if count > 1 else ''}"

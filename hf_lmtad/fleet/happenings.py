@@ -25,3 +25,7 @@ def circle_around(space: np.ndarray, least_radius_m: float) -> tuple[np.ndarray,
     """The centre and radius of (n, 3) positions."""
     centre = np.median(space, axis=0)
     return centre, max(float(np.quantile(np.linalg.norm(space - centre, axis=1), _WITHIN_RADIUS)), least_radius_m)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count > 1)}" if count else f"no {noun}"

@@ -78,11 +78,13 @@ def _standing(scores: pd.DataFrame, mover: np.ndarray, movers: int, category: st
         pairs, back = np.unique([found, own], axis=1, return_inverse=True)  # the tail is slow, and many are alike
         least_p = np.minimum(least_p, hypergeom.sf(pairs[0] - 1, total, is_odd.sum(), pairs[1])[back])
         best = nats > score
-        score[best], odd[best], usual[best], kinds[best] = nats[best], found[best], others[best], kind
+        score[best], odd[best], kinds[best] = nats[best], found[best], kind
+        usual[best] = ((is_odd.sum() - found) / np.maximum(total - own, 1))[best]
     p_value, text = np.minimum(least_p * max(tests, 1), 1), np.full(movers, "", object)
     for i in np.flatnonzero((p_value < _NAMED_BELOW_P) & (np.exp(-score) < _NAMED_BELOW_P)):
         phrase = _PHRASES.get(kinds[i], kinds[i].replace("_", " "))
-        text[i] = f"{phrase} on {odd[i]:,} of {own[i]:,} {noun}; usually {one_in(usual[i])}"
+        compared = f"usually {one_in(usual[i])}" if usual[i] else f"on none of the others' {total - own[i]:,}"
+        text[i] = f"{phrase} on {odd[i]:,} of {own[i]:,} {noun}; {compared}"
     return _Standing(score, p_value, text)
 
 
@@ -95,7 +97,7 @@ def _sorts_of_odd(scores: pd.DataFrame, category: str) -> list[tuple[str, np.nda
     sorts = [(category, is_odd) for is_odd in degrees]
     if category == BEHAVIOUR:
         code, lists = pd.factorize(scores["odd_kinds"].astype("str").fillna(""))
-        in_kinds = pd.Series(lists).str.get_dummies(",").astype(bool)
+        in_kinds = pd.Series(lists).str.get_dummies(",").drop(columns="", errors="ignore").astype(bool)
         by_kind = [
             (kind, own.to_numpy()[code] & is_odd) for kind, own in in_kinds.items() for is_odd in (True, *degrees[2:])
         ]

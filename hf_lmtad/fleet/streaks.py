@@ -36,9 +36,13 @@ class Visits(NamedTuple):
         return how.reduceat(values, firsts)[self.order]
 
 
-def visits_of(in_cells: np.ndarray, time_s: np.ndarray, mover: np.ndarray, begins: np.ndarray) -> Visits:
-    """`in_cells` are (passages, 3) positions in units of a cell's side. A passage that `begins` starts a visit."""
-    key = np.floor(in_cells).astype(np.int64).view(np.uint64) @ _MIXERS
+def cell_keys(in_cells: np.ndarray) -> np.ndarray:
+    """Of (n, 3) positions in units of a cell's side."""
+    return np.floor(in_cells).astype(np.int64).view(np.uint64) @ _MIXERS
+
+
+def visits_of(key: np.ndarray, time_s: np.ndarray, mover: np.ndarray, begins: np.ndarray) -> Visits:
+    """`key` is that of each passage's cell. A passage that `begins` starts a visit."""
     first = np.flatnonzero(begins | (key != np.roll(key, 1)))
     cell, since_s = pd.factorize(key[first])[0], time_s[first] - time_s.min()
     clock_s = cell * (since_s.max() + 4 * _COMPARED_DAYS * DAY_S) + since_s

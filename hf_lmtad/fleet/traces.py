@@ -113,12 +113,13 @@ def _passages(walk: Walk, fault_nats: np.ndarray) -> pd.DataFrame:
     }
     # A silence before the next trip lasts beyond the last fix, and so may a stop.
     lasted_s = np.fmax.reduce([strides["end_time_s"] - strides["time_s"], strides["took_s"], silence_s])
-    lost_share = 1 - walk.forecasts["took"].quantile(0.5) / np.maximum(took_s, 1e-3)
     passages = pd.DataFrame(
         {"row": owner, "start_s": strides["time_s"], "end_s": strides["time_s"] + lasted_s}
         | dict(zip(SPACE, in_space(strides["x"], strides["y"], walk.points.geographic).T, strict=True))
         | {way: np.fmax(own, 0).astype(np.float32) for way, own in nats.items()}
-        | {"lost_s": (lasted_s * lost_share).astype(np.float32)}
+        | {"took_s": np.maximum(took_s, 1e-3).astype(np.float32)}
+        | {"expected_s": walk.forecasts["took"].quantile(0.5).astype(np.float32)}
+        | {"is_under_way": ~is_first & ~strides["is_open"]}
     )
     return passages.dropna(subset=["start_s", *SPACE])
 

@@ -51,8 +51,10 @@ def findings_table(
     table = pd.DataFrame(findings, columns=[*COLUMNS, *POSITIONS]).assign(finding_id=finding_ids(findings))
     table = table.astype({name: float if name in _NUMBERS else "str" for name in COLUMNS if name not in _TIMES})
     for name in _TIMES:
-        times = pd.to_datetime(table[name]) if findings else table[name]
-        table[name] = times.astype(results["start_time"].dtype) if isinstance(results, pd.DataFrame) else times
+        if isinstance(results, pd.DataFrame):  # by way of objects, as times that are all missing have no zone
+            table[name] = table[name].astype(object).astype(results["start_time"].dtype)
+        elif findings:
+            table[name] = pd.to_datetime(table[name])
     if table["x"].isna().all() and (corpus is None or cut_of(corpus).geographic):
         table = table.drop(columns=["x", "y"])
     table = with_verdicts(table, reviewed)
