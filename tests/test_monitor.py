@@ -85,6 +85,7 @@ def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, to
 
 def test_a_cache_that_turns_to_16_bits_keeps_its_scores(detect_routes, city, monkeypatch):
     feed = city[:3000].iloc[city[:3000].groupby("trajectory_id").cumcount().argsort(kind="stable")]
+    monkeypatch.setattr("hf_lmtad.model.cache._MOST_EXACT_BYTES", 1 << 30)
     exact = detect_routes.monitor(idle="never").update(feed)
     monkeypatch.setattr("hf_lmtad.model.cache._MOST_EXACT_BYTES", 1 << 19)
     monitor = detect_routes.monitor(idle="never")

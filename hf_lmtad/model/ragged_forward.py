@@ -62,16 +62,22 @@ class _Block:
         """`normed` lacks the norm's own weight and bias."""
         heads, count, unit = len(self._keys), len(slots), float(cache.unit)
         cache.keep(layer, slots, normed[:count].numpy())
-        queries = self._to_query(normed)[:count].unflatten(1, (heads, -1)).transpose(0, 1) * unit
-        rows = (queries @ self._keys).transpose(0, 1).flatten(0, 1).contiguous().numpy()
+        rows = _by_head(self._to_query(normed).mul_(unit), self._keys).numpy().reshape(-1, normed.shape[1])
         mixed = attend(rows, cache.stores[layer], slots.repeat(heads), cache.previous, 1, normed.shape[1])
-        values = torch.from_numpy(mixed).unflatten(0, (count, heads)).transpose(0, 1) @ self._values
-        return functional.pad(
-            values.transpose(0, 1).flatten(1) * unit + self._value_bias, (0, 0, 0, len(normed) - count)
-        )
+        values = _by_head(torch.from_numpy(mixed).view(len(normed), -1), self._values)
+        return torch.add(self._value_bias, values, alpha=unit)
 
     def feed_forward(self, state: torch.Tensor) -> torch.Tensor:
         return self._narrow(self._widen(state, relu=True))
+
+
+def _by_head(rows: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+    """Each head's share of every row, times that head's own matrix. `weights` is (heads, in, out)."""
+    heads, _, width = weights.shape
+    out = rows.new_empty(len(rows), heads, width)
+    for head, share in enumerate(rows.chunk(heads, 1)):
+        torch.mm(share, weights[head], out=out[:, head])
+    return out.flatten(1)
 
 
 class RaggedForward:

@@ -110,8 +110,9 @@ class _Reading:
         self._engine, self.cache = engine, engine.new_cache()
         self._window = window_for(name, engine.model.config.n_positions)
 
-    def release(self, chains: np.ndarray) -> np.ndarray:
-        return self.cache.release(chains["last_slot"][chains["held"] > 0])
+    def release(self, chains: np.ndarray) -> None:
+        held = chains[chains["held"] > 0]
+        self.cache.release(held["last_slot"], held["held"])
 
     def copy(self, chains: np.ndarray) -> np.ndarray:
         """Chains of the same steps, in slots of their own."""
@@ -129,16 +130,15 @@ class _Reading:
 
     def extend(self, chains: np.ndarray, inputs: np.ndarray, lengths: np.ndarray) -> tuple[torch.Tensor, np.ndarray]:
         """This many more steps for each chain: their hidden states, and the longer chains."""
-        slots, ends = self.cache.add(inputs), lengths.cumsum()
+        slots = self.cache.add(inputs, np.where(chains["held"] > 0, chains["last_slot"], NO_SLOT), lengths)
         position = ranges(chains["held"], lengths)
-        self.cache.previous[slots[1:]] = slots[:-1]
-        self.cache.previous[slots[ends - lengths]] = np.where(chains["held"] > 0, chains["last_slot"], NO_SLOT)
-        chains["last_slot"], chains["held"] = slots[ends - 1], chains["held"] + lengths
+        chains["last_slot"], chains["held"] = slots[lengths.cumsum() - 1], chains["held"] + lengths
         return self._engine.extend(inputs, position, slots, self.cache), chains
 
     def _slid(self, chains: np.ndarray) -> np.ndarray:
         """Start the next window, as batch scoring does: its first steps are the last of the full one."""
         kept = self._window.length - self._window.shift
-        newest_first = self.release(chains).reshape(len(chains), -1)
-        inputs = self.cache.inputs[newest_first[:, kept - 1 :: -1].ravel()]
+        slots = self.cache.chains(chains["last_slot"], chains["held"]).reshape(len(chains), -1)
+        inputs = self.cache.inputs[slots[:, -kept:].ravel()]
+        self.release(chains)
         return self.extend(np.zeros_like(chains), inputs, np.full(len(chains), kept))[1]
