@@ -40,30 +40,33 @@ def late(detect: Any, folder: Path) -> None:
     points["due_s"] = (points["time"] - points.groupby("trajectory_id")["time"].transform("min")).dt.total_seconds()
     delayed = points.assign(due_s=points["due_s"] + LATE_S * (rng.random(len(points)) < LATE_SHARE))
     again = points.sample(frac=LATE_SHARE, random_state=0).assign(due_s=lambda rows: rows["due_s"] + LATE_S)
-    batch = detect.score(points.drop(columns="due_s")).set_index("trajectory_id")["score"]
-    for name, feed in (("in order", points), ("late and repeated", pd.concat([delayed, again]))):
+    batch = detect.score(points.drop(columns="due_s")).set_index("trajectory_id")
+    normal = kind.index[kind == "normal"]
+    # These are always flagged, outside the alert rate.
+    is_impossible = batch["reason"][normal].str.contains("impossible fix", na=False)
+    print(f"{is_impossible.sum()} of {len(normal)} normal trips hold an impossible fix")
+    in_order = points[points["trajectory_id"].isin(normal)]
+    for name, feed in (("normal trips in order", in_order), ("all, late and repeated", pd.concat([delayed, again]))):
         feed = feed.sort_values("due_s", kind="stable").drop(columns="due_s")
         updates, finals = _replay(detect.monitor(idle="never"), _in_parts(feed))
-        scores = finals.drop_duplicates("trajectory_id").set_index("trajectory_id")["score"].reindex(batch.index)
-        alerts = updates["alert"].eq(True).groupby(updates["trajectory_id"]).any()[kind.index[kind == "normal"]]
+        expected = batch["score"][feed["trajectory_id"].unique()]
+        scores = finals.drop_duplicates("trajectory_id").set_index("trajectory_id")["score"].reindex(expected.index)
+        alerts = updates["alert"].eq(True).groupby(updates["trajectory_id"]).any()[normal]
         print(
-            f"{name}: {np.isclose(scores, batch, atol=1e-3, equal_nan=True).mean():.2%} end with batch's score;"
-            f" {alerts.sum()} of {len(alerts)} normal trips ever alert"
+            f"{name}: {np.isclose(scores, expected, atol=1e-3, equal_nan=True).mean():.2%} end with batch's score;"
+            f" {alerts.sum()} normal trips ever alert, {alerts[~is_impossible].sum()} of them with no impossible fix"
         )
 
 
-def uncut(detect: Any, folder: Path, idles: tuple[str | None, ...] = (None, "never")) -> None:
+def uncut(detect: Any, folder: Path) -> None:
     """A log with no trip ids, in time order, six hours at a time."""
     points = pd.read_parquet(folder / "points.parquet").sort_values("time", kind="stable")
-    batch, keys = detect.score(points), ["user_id", "start_time", "n_points"]
-    for idle in idles:
-        updates, finals = _replay(detect.monitor(idle=idle), _by_time(points, "6h"))
-        both = batch.merge(finals, on=keys)
-        print(
-            f"idle={idle}: {len(batch)} trips in batch, {len(finals)} live, {len(both)} the same, and"
-            f" {np.isclose(both['score_x'], both['score_y'], atol=1e-3, equal_nan=True).sum()} with the same score;"
-            f" {updates['overdue'].map(len).sum()} overdue alerts"
-        )
+    batch, (_, finals) = detect.score(points), _replay(detect.monitor(), _by_time(points, "6h"))
+    both = batch.merge(finals, on=["user_id", "start_time", "n_points"])
+    print(
+        f"{len(batch)} trips in batch, {len(finals)} live, {len(both)} the same, and"
+        f" {np.isclose(both['score_x'], both['score_y'], atol=1e-3, equal_nan=True).sum()} with the same score"
+    )
 
 
 def dark(detect: Any, folder: Path) -> None:

@@ -1,6 +1,7 @@
-"""A monitor's memory: over millions of updates with trips coming and going, and with many trips live at once."""
+"""A monitor's memory with many trips live at once, over millions of updates in which new trips replace them."""
 
 import argparse
+import resource
 from pathlib import Path
 
 import numpy as np
@@ -9,12 +10,14 @@ import psutil
 from transformers import pipeline
 
 import hf_lmtad
-from benchmarks.speed.features import live_order
 from hf_lmtad.corpus import to_trajectories
 
+TRIP_POINTS, UPDATE_POINTS = 25, 1000
 
-def _resident_mb() -> str:
-    return f"{psutil.Process().memory_info().rss / 1e6:,.0f} MB"
+
+def _memory() -> str:
+    now_mb, peak_kb = psutil.Process().memory_info().rss / 1e6, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return f"{now_mb:,.0f} MB, and {peak_kb * 1024 / 1e6:,.0f} MB at the peak"
 
 
 def main() -> None:
@@ -26,21 +29,17 @@ def main() -> None:
     args = parser.parse_args()
     detect, frame = pipeline("trajectory-anomaly", model=args.model), pd.read_parquet(args.trips)
     trips = to_trajectories(hf_lmtad.load_corpus(frame, like=detect.cut))
-    feed = frame.iloc[trips.row[live_order(trips.lengths)]]
-
-    monitor, done = detect.monitor(idle="never", max_live=2000), 0
+    monitor, rng = detect.monitor(idle="never", max_live=args.live), np.random.default_rng(0)
+    print(f"Before the first update: {_memory()}", flush=True)
+    done = 0
     while done < args.updates:
-        renamed = feed.assign(trajectory_id=feed["trajectory_id"] + f"/{done}")
-        for start in range(0, len(feed), 1000):
-            monitor.update(renamed[start : start + 1000])
-        done += len(feed)
-        print(f"{done:,} updates, {len(monitor):,} live: {_resident_mb()}", flush=True)
-
-    monitor, rng = detect.monitor(idle="never"), np.random.default_rng(0)
-    chosen = rng.choice(np.flatnonzero(trips.lengths >= 25), args.live)
-    for age in range(25):
-        monitor.update(frame.iloc[trips.row[trips.offsets[chosen] + age]].assign(trajectory_id=np.arange(args.live)))
-    print(f"{len(monitor):,} live trips of 25 points: {_resident_mb()}")
+        firsts = trips.offsets[rng.choice(np.flatnonzero(trips.lengths >= TRIP_POINTS), args.live)]
+        for age in range(TRIP_POINTS):
+            newest = frame.iloc[trips.row[firsts + age]].assign(trajectory_id=done + np.arange(args.live))
+            for start in range(0, args.live, UPDATE_POINTS):
+                monitor.update(newest[start : start + UPDATE_POINTS])
+        done += args.live * TRIP_POINTS
+        print(f"{done:,} updates, {len(monitor):,} live trips of {TRIP_POINTS} points: {_memory()}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """1,000 live trips, in the library and through `watch`, against a stock cached step. All times are CPU times."""
 
 import argparse
+import gc
 import os
 import sys
 import tempfile
@@ -37,6 +38,8 @@ def main() -> None:
     trips, stock = to_trajectories(corpus), Stock(corpus)
     feed = frame.iloc[trips.row[live_order(trips.lengths)[:POINTS]]]
     stream(detect, feed[:5000])
+    detect.score(feed[:5000])
+    gc.collect()  # of what the imports left behind
     step_s = stock.cached_step_s(clock=lambda work: min(_cpu_s(work) for _ in range(10)))
 
     with tempfile.TemporaryDirectory() as folder:
