@@ -95,7 +95,8 @@ class _Session:
         monitor = self._monitor
         try:
             if "finish" in message:
-                self.write(_events("finished", [monitor.finish(message["finish"])]))
+                result = monitor.finish(message["finish"])
+                self.write(_events("finished", [*monitor.take_undelivered(), result]))
             else:
                 overdue = _events("overdue", monitor.overdue(message["advance"]))
                 self.write(overdue + _events("finished", monitor.advance(message["advance"])))

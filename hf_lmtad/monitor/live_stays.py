@@ -45,12 +45,12 @@ class LiveStays:
         stay = self.stays.pop(key)
         if self._fields.cut.staypoints and len(stay.points) < 2 and math.isnan(stay.points[0].duration_s):
             return []
-        points = self._fields.trajectories([stay], [stay.points + [leaving] * bool(leaving)])
+        points = self._fields.trajectories([stay], [[*stay.points, leaving] if leaving else stay.points])
         visits = to_visits(points, self._fields.cut)
         if not len(visits.x) or visits.row[0]:
             return []
-        found = {name: float(getattr(visits, name)[0]) for name in ("x", "y", "duration_s")}
-        return [(i, stay.trajectory_id, stay.user_id, stay.points[0]._replace(**found))]
+        x, y, duration_s = float(visits.x[0]), float(visits.y[0]), float(visits.duration_s[0])
+        return [(i, stay.trajectory_id, stay.user_id, stay.points[0]._replace(x=x, y=y, duration_s=duration_s))]
 
     def _add(self, key: str, arrival: Arrival, visits: list[Arrival]) -> None:
         i, name, user, point = arrival

@@ -68,6 +68,10 @@ class LiveTrips:
             trip_starts(points, self._rules[_kind(track)], [cutting.settled])
 
 
+def is_log(track: Track) -> bool:
+    return _kind(track) != "named"
+
+
 def has_not_moved(track: Track) -> bool:
     """The track is a log whose trip has not got away from where it began."""
     progress = track.cutting and track.cutting.latest

@@ -20,7 +20,7 @@ from hf_lmtad.errors import InputError
 from hf_lmtad.monitor.alerts import Alerts, may_have_news
 from hf_lmtad.monitor.clock import FeedClock
 from hf_lmtad.monitor.live_stays import LiveStays
-from hf_lmtad.monitor.live_trips import LiveTrips, has_not_moved
+from hf_lmtad.monitor.live_trips import LiveTrips, has_not_moved, is_log
 from hf_lmtad.monitor.ordering import Order
 from hf_lmtad.monitor.overdue import Overdue
 from hf_lmtad.monitor.patience import patience_for
@@ -87,13 +87,12 @@ class Monitor:
         was_collecting = gc.isenabled()
         gc.disable()
         try:
-            results = self._update([points] if is_one else points)
+            if is_table(points):
+                return pd.DataFrame(self._update(points), columns=list(_RESULT))
+            return self._update([points])[0] if is_one else self._update(points)
         finally:
             if was_collecting:
                 gc.enable()
-        if is_table(points):
-            return pd.DataFrame({field: [result[field] for result in results] for field in _RESULT})
-        return results[0] if is_one else results
 
     def finish(self, trajectory_id: Any) -> dict[str, Any]:
         """The pipeline's result for this trajectory, whose memory is freed. For a routine, a user's id will do."""
@@ -105,7 +104,7 @@ class Monitor:
         return results[-1]
 
     def finish_all(self) -> list[dict[str, Any]]:
-        return self._take_undelivered() + self._finish(lambda _: True)
+        return self.take_undelivered() + self._finish(lambda _: True)
 
     def advance(self, time: Any) -> list[dict[str, Any]]:
         """Say what time it is, for a feed that has gone quiet. Returns the results of what that closes."""
@@ -134,7 +133,8 @@ class Monitor:
         self._roster.restore(state["tracks"].values())
         self._stays.stays.update(state["stays"])
 
-    def _take_undelivered(self) -> list[dict[str, Any]]:
+    def take_undelivered(self) -> list[dict[str, Any]]:
+        """The results of what `finish` had to close besides. They otherwise come with the next update."""
         results, self._undelivered = self._undelivered, []
         return results
 
@@ -154,7 +154,7 @@ class Monitor:
             is_open = {track: own for track, own in outcome.alerting.items() if track.cursor}
             self._results([track for track, own in is_open.items() if may_have_news(track, own)], finished=False)
         if results := outcome.results:
-            results[0]["closed"] += self._take_undelivered()
+            results[0]["closed"] += self.take_undelivered()
         for (i, _), result in zip(outcome.closed, self._results([track for _, track in outcome.closed]), strict=True):
             results[i]["closed"].append(result)
         if arrivals and self._clock.has_moved():
@@ -198,7 +198,9 @@ class Monitor:
 
     def _is_idle(self, track: Track, silent_s: float) -> bool:
         patience = self._patience
-        return silent_s > patience.idle_s and (silent_s > patience.still_idle_s or not has_not_moved(track))
+        if not silent_s > (patience.log_idle_s if is_log(track) else patience.idle_s):
+            return False
+        return silent_s > patience.still_idle_s or not has_not_moved(track)
 
     def _overdue_alerts(self, now_s: float, since_s: float) -> list[dict[str, Any]]:
         found = self._overdue.alerts(self._roster.tracks.values(), now_s, since_s)
