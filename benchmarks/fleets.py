@@ -81,7 +81,8 @@ def with_days_shifted(points: pd.DataFrame, mover: str, rng: np.random.Generator
     start = points.groupby("trajectory_id")["time"].transform("min") if "trajectory_id" in points else points["time"]
     day = (start - start.min()) // DAY
     shift = (day + rng.integers(days, size=code.max() + 1)[code]) % days - day
-    return points.assign(time=points["time"] + shift * DAY)
+    # What came round gets another name, or its mover would seem to leap at the seam.
+    return points.assign(**{mover: 2 * code + (shift < 0)}, time=points["time"] + shift * DAY)
 
 
 def copied(points: pd.DataFrame) -> pd.DataFrame:
@@ -111,7 +112,7 @@ def on_changed_data(detect: Any, points: pd.DataFrame, mover: str, rng: np.rando
         "their highest score": found.max(),
         "the highest with days shifted": shifted.max(),
         "times as long for ten times the movers": whole_s / tenth_s,
-        "for ten times the days": surveyed(detect, copied(tenth))[1] / tenth_s,
+        "for ten times the days": surveyed(detect, copied(points))[1] / whole_s,
     }
 
 
