@@ -4,6 +4,7 @@ os.environ["HF_HUB_OFFLINE"] = "1"
 
 import pytest
 import torch
+from filelock import FileLock
 from transformers import pipeline
 
 import hf_lmtad
@@ -21,28 +22,39 @@ def town():
     return hf_lmtad.simulate_town(30, 60).drop(columns="label")
 
 
-def trained(folders, data, **options):
-    return hf_lmtad.train(data, folders.mktemp("trained") / "model", size="tiny", progress=False, **options)
+@pytest.fixture(scope="session")
+def trained(tmp_path_factory):
+    """Trains the model of a given name once in a run, however many xdist workers ask for it."""
+    own = tmp_path_factory.getbasetemp()
+    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+    def once(name, data, **options):
+        with FileLock(shared / f"{name}.lock"):
+            if not (shared / name / "model").exists():
+                hf_lmtad.train(data, shared / name / "model", size="tiny", progress=False, **options)
+        return shared / name / "model"
+
+    return once
 
 
 @pytest.fixture(scope="session")
-def route_model(tmp_path_factory, city):
-    return trained(tmp_path_factory, city, steps=300)
+def route_model(trained, city):
+    return trained("route", city, steps=300)
 
 
 @pytest.fixture(scope="session")
-def routine_model(tmp_path_factory, town):
-    return trained(tmp_path_factory, town, steps=300)
+def routine_model(trained, town):
+    return trained("routine", town, steps=300)
 
 
 @pytest.fixture(scope="session")
-def paper_route_model(tmp_path_factory, city):
-    return trained(tmp_path_factory, city, steps=50, recipe="paper")
+def paper_route_model(trained, city):
+    return trained("paper_route", city, steps=50, recipe="paper")
 
 
 @pytest.fixture(scope="session")
-def paper_routine_model(tmp_path_factory, town):
-    return trained(tmp_path_factory, town, steps=100, recipe="paper")
+def paper_routine_model(trained, town):
+    return trained("paper_routine", town, steps=100, recipe="paper")
 
 
 @pytest.fixture(scope="session")

@@ -306,8 +306,9 @@ def test_dicts_and_live_points_agree_with_files(seed, visits, tmp_path):
     corpus = load_corpus(tmp_path / "a.csv")
     whole, cut = to_trajectories(corpus), cut_of(corpus)
     records = [frame[frame.trajectory_id == name].to_dict("list") for name in whole.trajectory_id]
-    assert_same(from_records(records, cut), whole, but=["row", "seen_from_s", "seen_until_s"])  # a dict is whole
-    assert_same(from_records(records[:1], cut), whole.take(np.array([0])), but=["row"])
+    of_the_file = ["row", "seen_from_s", "seen_until_s"]  # a dict is a whole day, wherever its file begins and ends
+    assert_same(from_records(records, cut), whole, but=of_the_file)
+    assert_same(from_records(records[:1], cut), whole.take(np.array([0])), but=of_the_file)
     for points in (parse_points(frame, cut), parse_points(frame.to_dict("records"), cut)):
         assert points.valid[whole.row].all()
         for name in ("x", "y", "time_s", "utc_offset_s"):

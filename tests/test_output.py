@@ -28,7 +28,7 @@ def made_up(points, **options):
     verdicts = Verdicts(-score, score, score / -3, score / -1.5, status, score - 1, score, category)
     surprisal = np.where(np.isin(np.arange(len(trips.x)), trips.offsets), np.nan, 0.25)
     spans = {i: [{"start": 1, "end": 2, "kind": "jump", "text": "=a"}] for i in np.flatnonzero(trips.lengths > 1)}
-    table = Results(trips, verdicts, surprisal, spans, {}).to_table()
+    table = Results(trips, verdicts, surprisal, spans, {}, np.empty(len(trips), object)).to_table()
     return [table[:1], table[1:1], table[1:]], corpus
 
 
