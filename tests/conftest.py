@@ -63,5 +63,13 @@ def detect_routes(route_model):
 
 
 @pytest.fixture(scope="session")
+def detect_strictly(route_model, tmp_path_factory):
+    """Calibrated on normal trips. The anomalies among `city` take up the whole alert rate of `detect_routes`."""
+    normal = hf_lmtad.simulate_city(400, anomaly_share=0).drop(columns="label")
+    model = hf_lmtad.calibrate(route_model, normal, tmp_path_factory.mktemp("strict") / "model")
+    return pipeline("trajectory-anomaly", model=str(model))
+
+
+@pytest.fixture(scope="session")
 def detect_days(routine_model):
     return pipeline("trajectory-anomaly", model=str(routine_model))

@@ -275,4 +275,15 @@ def test_continuing_adds_users_and_keeps_old_ids(request, name, town, tmp_path):
     assert old.tokenizer.get_vocab().items() < new.tokenizer.get_vocab().items()
     assert set(old.score(newcomers)["status"]) == {"unknown_user"}
     assert set(new.score(newcomers)["status"]) == {"ok"}
-    assert new.score(town)["perplexity"].median() < 1.1 * old.score(town)["perplexity"].median()
+    before, after = (np.exp(np.log(detect.score(town)["perplexity"]).mean()) for detect in (old, new))
+    assert after < 1.1 * before  # not the median, which lies between workdays and days off and so leaps about
+
+
+def test_new_movers_and_cells_start_as_the_unknown_ones(route_model, city, tmp_path):
+    elsewhere = city.assign(user_id="new-" + city["user_id"], lat=city["lat"] + 0.02)
+    options = {"steps": 1, "trainer_args": {"learning_rate": 0.0}, "progress": False}
+    old, new = load(route_model), load(hf_lmtad.train(elsewhere, tmp_path / "m", continue_from=route_model, **options))
+    ids, weights = new.tokenizer.get_vocab(), new.model.transformer.wte.weight.detach().numpy()
+    for name in ("mover", "stride.cell1", "cell"):
+        added = [i for token, i in ids.items() if token.startswith(f"{name}:") and i >= len(old.tokenizer)]
+        assert added and (weights[added] == weights[ids[f"{name}?"]]).all()

@@ -19,7 +19,7 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 from datasets import Dataset
 from datasets.fingerprint import Hasher
-from helpers import assert_same_result, records
+from helpers import assert_same_result, numbers, records
 from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
@@ -171,7 +171,7 @@ def test_a_corpus_is_mapped_in_two_processes_in_each_documented_form(request, na
     detect = request.getfixturevalue(f"detect_{name}")
     corpus = hf_lmtad.load_corpus(city[:1000] if name == "routes" else town[:150], like=detect.cut)
     for mapped in (corpus.map(detect, num_proc=2), corpus.map(score_only, fn_kwargs={"detect": detect}, num_proc=2)):
-        np.testing.assert_allclose(list(mapped["score"]), detect.score(corpus)["score"], atol=1e-4)
+        np.testing.assert_allclose(numbers(mapped["score"]), detect.score(corpus)["score"], atol=1e-4)
 
 
 @pytest.mark.parametrize("cause", ["plan", "busy machine"])

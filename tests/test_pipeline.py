@@ -116,9 +116,10 @@ def trip(detect_routes, city):
     return min((r for r in records(city, count=80) if len(r["lat"]) > 25), key=lambda r: detect_routes(r)["score"])
 
 
-def test_a_jump_is_located(detect_routes, trip):
-    result = detect_routes(trip | {"lat": [lat + 0.004 * (i == 12) for i, lat in enumerate(trip["lat"])]})
-    assert result["is_anomaly"]
+def test_a_jump_is_located(detect_routes, detect_strictly, trip):
+    jumped = trip | {"lat": [lat + 0.004 * (i == 12) for i, lat in enumerate(trip["lat"])]}
+    result = detect_strictly(jumped)
+    assert result["is_anomaly"] and detect_routes(jumped, kinds="position")["is_anomaly"]
     assert np.nanargmax(numbers(result["surprisal"])) in (12, 13)
     assert (result["category"], result["spans"][0]["category"]) == ("position", "position")
     assert (result["spans"][0]["start"], result["spans"][0]["end"]) in {(12, 13), (13, 14)}
@@ -128,7 +129,8 @@ def test_a_teleport_along_known_roads_is_flagged(detect_routes, trip):
     at = [0, 1, 2, -3, -2, -1]
     result = detect_routes({name: [trip[name][i] for i in at] for name in ("lat", "lon")} | {"time": trip["time"][:6]})
     assert result["is_anomaly"]
-    assert (result["spans"][0]["kind"], result["spans"][0]["start"]) == ("too_fast", 3)
+    assert (result["spans"][0]["kind"], result["spans"][0]["start"]) == ("jump", 3)
+    assert result["reason"].startswith("An impossible fix")
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,7 @@ def model_card(detector: Detector, summary: dict[str, Any]) -> str:
         config=model.config,
         parameters=model.num_parameters(),
         users=max(len(tokenizer.vocabulary.ids_by_value("user")), len(known_movers(tokenizer.vocabulary))),
+        kinds=dict.fromkeys(kind for statistic in detector.recipe.statistics for kind in statistic.finding_kinds),
         calibration=detector.calibration,
         threshold=detector.calibration.score_threshold(),
         metres=metres,

@@ -4,6 +4,7 @@ from dataclasses import asdict
 from typing import Any
 
 from hf_lmtad.recipes.scales import Scale
+from hf_lmtad.scoring.allowance import NO_ALLOWANCE
 
 FORMAT_VERSION = 2
 
@@ -36,6 +37,7 @@ def _calibration_of_format_1(old: dict[str, Any]) -> dict[str, Any]:
             scales[name] = asdict(scale)
     kept = ("scores", "live_scores", "alert_rate", "threshold", "user_thresholds", "is_demo")
     return {name: old[name] for name in kept} | {
+        **dict.fromkeys(("allowance", "live_allowance", "position_allowance"), asdict(NO_ALLOWANCE)),
         "scales": scales,
         "strangers": old["strangers"] and _calibration_of_format_1(old["strangers"]),
     }

@@ -82,10 +82,11 @@ def is_located(surprisal: Sequence[float] | np.ndarray, changed: Sequence[int] |
 
 
 def is_spanned(spans: Sequence[Mapping[str, Any]], changed: Sequence[int] | np.ndarray) -> float:
-    """1 if the strongest span comes within one point of a changed one, else 0; NaN if there is no span or none such."""
-    if not len(spans) or not len(changed):
+    """1 if the strongest span of behaviour comes within one point of a changed one, else 0; NaN without either."""
+    span = next((span for span in spans if span["category"] == "behaviour"), None)
+    if span is None or not len(changed):
         return np.nan
-    return float(any(spans[0]["start"] - 1 <= point <= spans[0]["end"] for point in changed))
+    return float(any(span["start"] - 1 <= point <= span["end"] for point in changed))
 
 
 def _flag_figures(

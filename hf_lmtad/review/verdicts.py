@@ -90,9 +90,8 @@ def _kinds_judged(row: Any) -> list[str]:
 
 
 def _in_space(table: pd.DataFrame, geographic: bool) -> np.ndarray:
-    return in_space(
-        *(table[name].to_numpy(float) for name in (("lon", "lat") if geographic else ("x", "y"))), geographic
-    )
+    east, north = ("lon", "lat") if geographic else ("x", "y")
+    return in_space(table[east].to_numpy(float), table[north].to_numpy(float), geographic)
 
 
 def _with_times(reviewed: pd.DataFrame, is_utc: bool) -> pd.DataFrame:

@@ -166,7 +166,7 @@ class Calibration:
     def from_dict(cls, stored: Mapping[str, Any], statistics: Sequence[Statistic]) -> Calibration:
         values: dict[str, Any] = dict(stored)
         values |= {name: np.array(stored[name], float) for name in ("scores", "live_scores")}
-        values |= {name: Allowance(**stored[name]) for name in _ALLOWANCES if name in stored}
+        values |= {name: Allowance(**stored[name]) for name in _ALLOWANCES}
         values["scales"] = {name: Scale(**scale) for name, scale in stored["scales"].items()}
         values["strangers"] = stored["strangers"] and cls.from_dict(stored["strangers"], statistics)
         return cls(statistics, **values)

@@ -34,4 +34,5 @@ class HeldOut:
     @classmethod
     def from_text(cls, text: str) -> HeldOut:
         with np.load(io.BytesIO(base64.b64decode(text))) as arrays:
-            return cls(*(arrays[name].astype(float) for name in ("values", "peaks", "sizes")), arrays["is_original"])
+            values, peaks, sizes = (arrays[name].astype(float) for name in ("values", "peaks", "sizes"))
+            return cls(values, peaks, sizes, arrays["is_original"])

@@ -60,8 +60,9 @@ class Scheme:
     def from_dict(cls, stored: Mapping[str, Any]) -> Scheme:
         values = _with_tuples(stored)
         if strides := values.get("strides"):
-            numbers = tuple(NumberScale(**number) for number in strides["numbers"])
-            values["strides"] = StrideScales(**_with_tuples(strides) | {"numbers": numbers})
+            strides = _with_tuples(strides)
+            strides["numbers"] = tuple(NumberScale(**number) for number in strides["numbers"])
+            values["strides"] = StrideScales(**strides)
         return cls(**values)
 
 
@@ -91,12 +92,14 @@ def fit_routes(points: Trajectories, scheme: Scheme, scales: Mapping[str, float]
     fitted = _fit_gaps(points) | _fit_cells(points, least_m=move_m / 2)
     fitted.update(thin_s=thin_s, move_m=move_m)
     fitted["cell_m"] = max(fitted["cell_m"], least_cell_m)
-    return replace(scheme, **fitted | dict(scales))
+    fitted.update(scales)
+    return replace(scheme, **fitted)
 
 
 def fit_days(points: Trajectories, scheme: Scheme, scales: Mapping[str, float]) -> Scheme:
-    fitted = _fit_cells(points, least_m=PAPER_CELL_M) if np.isfinite(points.x).any() else {}
-    return replace(scheme, **fitted | dict(scales))
+    fitted: dict[str, Any] = _fit_cells(points, least_m=PAPER_CELL_M) if np.isfinite(points.x).any() else {}
+    fitted.update(scales)
+    return replace(scheme, **fitted)
 
 
 def with_fields(scheme: Scheme, predict: Sequence[str], context: Sequence[str]) -> Scheme:

@@ -226,8 +226,10 @@ def _grown(start: Start, tokenizer: TrajectoryTokenizer) -> GPT2LMHeadModel:
     """A new token starts as what the model took it for so far: its field's unknown token."""
     model, known = copy.deepcopy(start.model).train(), len(start.tokenizer)
     weight = model.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight.data
-    for column in tokenizer.vocabulary.columns.values():
-        weight[column.ids[column.ids >= known]] = weight[column.unknown].clone()
+    for unknown, token in enumerate(tokenizer.vocabulary.tokens):
+        if token.endswith("?"):
+            ids = tokenizer.vocabulary.ids_by_value(token[:-1]).values()
+            weight[[i for i in ids if i >= known]] = weight[unknown].clone()
     return model
 
 

@@ -30,7 +30,8 @@ class Endings:
         """The counts so far, with these trips added."""
         points = points.take(np.flatnonzero(points.lengths > 1))
         moves = np.delete(np.arange(len(points.x)), points.offsets[:-1])
-        lasts, trips, arrays = points.offsets[1:] - 1, np.arange(len(points)), {}
+        lasts, trips = points.offsets[1:] - 1, np.arange(len(points))
+        arrays: dict[str, np.ndarray] = {}
         for name, at in (("passes", moves), ("ends", lasts)):
             for k, codes in enumerate(self._codes(points, at)):
                 arrays |= counted(f"endings.{name}.{k}", codes, points.owner[at], self._counts)
