@@ -36,3 +36,13 @@ def keeping_global_state() -> Iterator[None]:
         for state, saved in zip(shared, before, strict=True):
             state.clear()
             state.update(saved)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

@@ -59,9 +59,9 @@ def columns_of(heads: Sequence[np.ndarray], tokens: int) -> np.ndarray:
     return columns
 
 
-def padded(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Runs of rows -> (runs, longest, ...), with PAD on the right, where a causal model needs no mask."""
-    position = np.arange(lengths.max(initial=0))
+def padded(values: np.ndarray, starts: np.ndarray, lengths: np.ndarray, least_width: int = 0) -> np.ndarray:
+    """Runs of rows -> (runs, width, ...), with PAD on the right, where a causal model needs no mask."""
+    position = np.arange(lengths.max(initial=least_width))
     inside = position < lengths[:, None]
     batch = np.full((*inside.shape, *values.shape[1:]), PAD, np.int64)
     batch[inside] = values[(starts[:, None] + position)[inside]]

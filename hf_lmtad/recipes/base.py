@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hf_lmtad.corpus import Cut, Trajectories
+from hf_lmtad.model.network import SIZES, Size
 from hf_lmtad.model.passes import POINTS, Pass
 from hf_lmtad.model.readouts import Predictions
 from hf_lmtad.recipes import folds
@@ -88,7 +89,7 @@ class Recipe(ABC):
     maps: Sequence[str] = ("region",)  # of traffic; the region tells data from elsewhere
     names_expectations = True  # its findings say which token the model expected
     has_episodes = False
-    size = "small"  # of its model, unless the user chooses
+    size: Size = SIZES["small"]  # of its model, unless the user chooses
     labels: Sequence[str] = ()  # that it reads from points, besides those among the scheme's fields
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:

@@ -10,15 +10,23 @@ from hf_lmtad.model.network import padded
 from hf_lmtad.model.passes import window_for
 from hf_lmtad.model.windows import windows_of
 from hf_lmtad.recipes.base import Lesson, Recipe
-from hf_lmtad.tokenization.vocabulary import PAD
+from hf_lmtad.tokenization.vocabulary import EOT, PAD
 
 _ROUND_POINTS = 500_000  # are tokenized at a time, which bounds the memory that training takes
+# If all of a batch's sequences ended at the same step, each update would pull the end token's chance to that step.
+_LENGTHS_MIXED = 8
 
 
 class _Batch(NamedTuple):
     lesson: Lesson
     starts: np.ndarray  # of its windows
     lengths: np.ndarray
+
+
+class _Round(NamedTuple):
+    number: int
+    batches: list[_Batch]
+    mean_steps: float  # of a batch
 
 
 class Batches(torch.utils.data.Dataset):
@@ -33,8 +41,8 @@ class Batches(torch.utils.data.Dataset):
         self._recipe, self._points, self._positions, self._seed = recipe, points, positions, seed
         self._batch_steps, self._processes = batch_steps, processes
         self._parts = len(points.x) // _ROUND_POINTS + 1
-        self._round = 0, self._batches(0)
-        self._per_round = len(self._round[1])
+        self._round = self._new_round(0)
+        self._per_round = len(self._round.batches)
         self.per_epoch = self.count = self._per_round * self._parts
 
     def __len__(self) -> int:
@@ -46,14 +54,16 @@ class Batches(torch.utils.data.Dataset):
     def __getitem__(self, item: int) -> dict[str, np.ndarray | str]:
         batch, share = divmod(item, self._processes)
         number, place = divmod(batch, self._per_round)
-        if self._round[0] != number:
-            self._round = number, self._batches(number)
-        lesson, starts, lengths = self._round[1][place % len(self._round[1])]  # rounds differ a little in size
-        inputs, targets = (padded(values, starts, lengths) for values in (lesson.inputs, lesson.targets))
+        if self._round.number != number:
+            self._round = self._new_round(number)
+        batches = self._round.batches
+        lesson, starts, lengths = batches[place % len(batches)]  # rounds differ a little in size
+        width = min(_rounded_up(lengths.max()), self._positions)
+        inputs, targets = (padded(values, starts, lengths, width) for values in (lesson.inputs, lesson.targets))
         mine = slice(share, None, self._processes)
         if share >= len(starts):  # every process must take a step
             mine, targets = slice(1), np.full_like(targets, PAD)
-        weight = np.array(self._processes / lengths.sum())
+        weight = np.array(self._processes / self._round.mean_steps)
         return {"inputs": inputs[mine], "labels": targets[mine], "weight": weight, "reading": lesson.reading}
 
     def _lessons(self, number: int, rng: np.random.Generator) -> list[Lesson]:
@@ -64,13 +74,15 @@ class Batches(torch.utils.data.Dataset):
             points = points.take(np.sort(order[part :: self._parts]))
         return self._recipe.lessons(points, None if self._seed is None else rng)
 
-    def _batches(self, number: int) -> list[_Batch]:
+    def _new_round(self, number: int) -> _Round:
         rng, batches = np.random.default_rng([self._seed or 0, number]), []
         for lesson, starts, lengths in windowed(self._lessons(number, rng), self._positions):
-            by_length = np.argsort(lengths + rng.random(len(lengths)))
+            mixed = _LENGTHS_MIXED if self._seed is not None and (lesson.targets == EOT).any() else 1
+            by_length = np.argsort(lengths + mixed * rng.random(len(lengths)))[::-1]
             groups = np.split(by_length, _bounds(lengths[by_length], self._batch_steps))
             batches += [_Batch(lesson, starts[chosen], lengths[chosen]) for chosen in groups if len(chosen)]
-        return [batches[k] for k in rng.permutation(len(batches))]
+        mean_steps = sum(batch.lengths.sum() for batch in batches) / max(len(batches), 1)
+        return _Round(number, [batches[k] for k in rng.permutation(len(batches))], mean_steps)
 
 
 def windowed(lessons: list[Lesson], positions: int) -> list[_Batch]:
@@ -85,11 +97,19 @@ def windowed(lessons: list[Lesson], positions: int) -> list[_Batch]:
     return joined
 
 
-def _bounds(sorted_lengths: np.ndarray, batch_steps: int) -> np.ndarray:
-    """Where to cut into batches with about equally many steps."""
-    ends = offsets_of(sorted_lengths)
-    count = max(1, round(ends[-1] / batch_steps))
-    return ends.searchsorted(np.linspace(0, ends[-1], count + 1)[1:-1])
+def _bounds(lengths: np.ndarray, batch_steps: int) -> list[int]:
+    """Where to cut windows, the longest roughly first, into batches of about `batch_steps` with their padding."""
+    longest_left = np.maximum.accumulate(lengths[::-1])[::-1]
+    bounds = [0]
+    while bounds[-1] < len(lengths):
+        bounds.append(bounds[-1] + max(1, round(batch_steps / _rounded_up(longest_left[bounds[-1]]))))
+    return bounds[1:-1]
+
+
+def _rounded_up(length: int) -> int:
+    """To three binary digits. oneDNN compiles kernels for each shape that it meets, at half the cost of an update."""
+    unit = 2 ** max(int(length).bit_length() - 3, 0)
+    return -(-int(length) // unit) * unit
 
 
 def collate(items: list[dict[str, np.ndarray | str]]) -> dict[str, torch.Tensor | str]:

@@ -29,7 +29,7 @@ from hf_lmtad.files import explaining_full_disk
 from hf_lmtad.model.network import SIZES, new_model, operations_per_step
 from hf_lmtad.model.passes import POINTS
 from hf_lmtad.model.windows import positions_for
-from hf_lmtad.processes import keeping_global_state, processes
+from hf_lmtad.processes import keeping_global_state, processes, using_threads
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import Batches, collate
@@ -40,8 +40,10 @@ from hf_lmtad.training.settings import Settings
 EPOCHS = 8
 MOST_STEPS_SEEN = 5_000_000  # a few minutes on a laptop
 FEWEST_UPDATES = 100
+_QUICK_UPDATES = 400  # take a few seconds, so a run this short is not worth cutting
 CHECKS = 8  # of the held-out loss in a run, each with a point to resume from
 _PATIENCE = 3  # checks without a gain, after which a run ends early
+_ONE_THREAD_OPERATIONS = 5e9  # in an update; below it, more threads gain little and stall if the machine is busy
 _CORE_FLOPS, _GPU_FLOPS = 4e10, 2e11  # cautious training speeds, for turning minutes into updates
 
 
@@ -65,7 +67,7 @@ def fit_model(
     """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
     vocabulary, recipe, steps = tokenizer.vocabulary, tokenizer.recipe, tokenizer.steps(training)
-    size, is_paper = SIZES[settings.size or recipe.size], tokenizer.scheme.recipe == "paper"
+    size, is_paper = SIZES[settings.size] if settings.size else recipe.size, tokenizer.scheme.recipe == "paper"
     most_seen = MOST_STEPS_SEEN * (2 if is_paper else 1)  # the paper's steps hold one token each, ours several
     if start:
         model = _grown(start, tokenizer)
@@ -82,7 +84,8 @@ def fit_model(
         start_from_marginals(model, recipe.ordered_heads(), batches.first_lessons())
     operations = 3 * batch_steps * operations_per_step(model.config, recipe.heads()[POINTS])
     suggested = _suggested_updates(settings, batches.per_epoch, batch_steps, most_seen)
-    batches.count = _within_time(settings, settings.steps or suggested, operations)
+    threads = 1 if operations < _ONE_THREAD_OPERATIONS else torch.get_num_threads()
+    batches.count = _within_time(settings, settings.steps or suggested, operations, threads)
 
     callbacks = [
         Progress("Training", settings.progress and processes().is_main_process),
@@ -93,12 +96,14 @@ def fit_model(
     if start:
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
-    rate = next((s for s in SIZES.values() if s.width == model.config.n_embd), size).learning_rate
+    layers_and_width = (model.config.n_layer, model.config.n_embd)
+    rate = next((s for s in SIZES.values() if (s.layers, s.width) == layers_and_width), size).learning_rate
     if not torch.cuda.is_available():
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
     # TensorBoard would write into `folder`, which is deleted when the run ends.
     logs = os.environ.get("TENSORBOARD_LOGGING_DIR", f"runs/{folder.name}")
     with (
+        using_threads(threads),
         _blaming_trainer_args(settings),
         explaining_full_disk(folder.parent),
         patch_environment(tensorboard_logging_dir=logs),
@@ -118,14 +123,16 @@ def fit_model(
 
 
 def _suggested_updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int) -> int:
-    most = int(most_seen / settings.models**0.5 / batch_steps)
-    return max(FEWEST_UPDATES, min(EPOCHS * per_epoch, most))
+    updates = min(EPOCHS * per_epoch, most_seen // batch_steps)
+    if settings.models > 1:  # each fold sees two thirds of the data, so three at half length cost what one model does
+        updates = min(updates, max(updates // 2, _QUICK_UPDATES))
+    return max(FEWEST_UPDATES, updates)
 
 
-def _within_time(settings: Settings, updates: int, operations: int) -> int:
+def _within_time(settings: Settings, updates: int, operations: int, threads: int) -> int:
     """From the settings, never the clock, so that a seeded run repeats."""
     if settings.seconds_each:
-        flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(torch.get_num_threads(), 4) ** 0.6
+        flops = _GPU_FLOPS if torch.cuda.is_available() else _CORE_FLOPS * min(threads, 4) ** 0.6
         updates = min(updates, int(settings.seconds_each / (operations / flops + 0.01)))
     return max(updates, 1)
 

@@ -44,7 +44,9 @@ def build_model(tokenizer: TrajectoryTokenizer, data: Any, size: str | None = No
     settings, _ = split_options({"size": size})
     recipe, points = tokenizer.recipe, sample_of(to_trajectories(load_corpus(data, like=tokenizer.cut)))
     positions = positions_for(tokenizer.steps(points).lengths, tokenizer.scheme.recipe)
-    model = new_model(SIZES[settings.size or recipe.size], len(tokenizer), positions, dropout=0.0, **config)
+    model = new_model(
+        SIZES[settings.size] if settings.size else recipe.size, len(tokenizer), positions, dropout=0.0, **config
+    )
     if recipe.ordered_heads():
         start_from_marginals(model, recipe.ordered_heads(), recipe.lessons(points, None))
     return model
