@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import lsq_linear
 
 # The line follows the 95th percentile, which is near usual alert rates. With few trips it is lower and stiffer, or a
 # handful of real anomalies, which tend to be long, would be taken for the rule and excuse each other.
@@ -10,6 +11,9 @@ _HIGHEST_QUANTILE, _FEWEST_ABOVE = 0.95, 50
 _ENOUGH_TRIPS = 1250  # a step from one knot to the next costs the square of this over the number of trips
 _KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
 _OF_THE_LOGGER = ("gap", "fixes")
+# Twice the length is twice the chances, and a sum over a stretch may count them twice over. A steeper line is no
+# effect of size, but shows that the long trips are the odd ones, as laps with a pit stop are.
+_STEEPEST = 2
 _ROUNDS, _SOFTNESS = 60, 0.1
 
 
@@ -53,10 +57,12 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     penalty = np.diag([0] + [(_ENOUGH_TRIPS / len(scores)) ** 2] * (design.shape[1] - 1))
     weights = np.linalg.solve(design.T @ design + penalty, design.T @ scores)  # a start, from the mean
     weights[0] += np.quantile(scores - design @ weights, quantile)
+    most = np.concatenate([[np.inf], *(_STEEPEST * np.diff(own) for own in knots.values())])
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
-        normal = design.T @ (design * pull[:, None]) + 2 * penalty
-        weights = np.linalg.solve(normal, design.T @ (pull * scores + 2 * quantile - 1))
+        root = np.linalg.cholesky(design.T @ (design * pull[:, None]) + 2 * penalty)
+        target = np.linalg.solve(root, design.T @ (pull * scores + 2 * quantile - 1))
+        weights = lsq_linear(root.T, target, (-most, most), method="bvls").x
     steps = np.split(weights[1:], np.cumsum([ramp.shape[1] for ramp in ramps[:-1]]))
     nats = {name: np.append(0, own.cumsum()).tolist() for name, own in zip(knots, steps, strict=True)}
     return Allowance({name: own.tolist() for name, own in knots.items()}, nats)

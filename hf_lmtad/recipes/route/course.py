@@ -26,10 +26,11 @@ class RareRoute(Behaviour):
     """Headings that the model does not expect, and ground that few trips cover. Either leads to the other."""
 
     statistic = Statistic("rare_route", MANY_STRIDES)
-    lengths = (MIDDLE,)
+    lengths = (MIDDLE, LONG)
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        return walk.excess_heading_nats + walk.ground.strangeness(walk.rows) - _USUAL_NATS
+        """Both parts are 0 at a usual stride. A running sum finds a shift soonest if half of it is taken off."""
+        return walk.excess_heading_nats + walk.ground.strangeness(walk.rows) - _USUAL_NATS / 2
 
     def words(self, walk: Walk, strides: slice) -> str:
         others = int(np.median(walk.ground.visitors(walk.rows[strides])[0]))
