@@ -14,7 +14,7 @@ from hf_lmtad.tokenization.vocabulary import EOT, PAD
 
 _ROUND_POINTS = 500_000  # are tokenized at a time, which bounds the memory that training takes
 # If all of a batch's sequences ended at the same step, each update would pull the end token's chance to that step.
-_LENGTHS_MIXED = 8
+_LENGTHS_MIXED = 3
 
 
 class _Batch(NamedTuple):

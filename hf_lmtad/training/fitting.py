@@ -55,6 +55,19 @@ class Start(NamedTuple):
     points: int  # that it was trained on
 
 
+class _Trainer(Trainer):
+    """Gives the token embeddings a learning rate of their own."""
+
+    token_boost: float
+
+    def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
+        optimizer, tokens = super().create_optimizer(*args, **kwargs), self.model.transformer.wte.weight
+        (group,) = (own for own in optimizer.param_groups if any(weight is tokens for weight in own["params"]))
+        group["params"] = [weight for weight in group["params"] if weight is not tokens]
+        optimizer.add_param_group(group | {"params": [tokens], "lr": group["lr"] * self.token_boost})
+        return optimizer
+
+
 @keeping_global_state()
 def fit_model(
     tokenizer: TrajectoryTokenizer,
@@ -97,7 +110,7 @@ def fit_model(
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
     layers_and_width = (model.config.n_layer, model.config.n_embd)
-    rate = next((s for s in SIZES.values() if (s.layers, s.width) == layers_and_width), size).learning_rate
+    size = next((s for s in SIZES.values() if (s.layers, s.width) == layers_and_width), size)  # if it is continued
     if not torch.cuda.is_available():
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
     # TensorBoard would write into `folder`, which is deleted when the run ends.
@@ -108,8 +121,9 @@ def fit_model(
         explaining_full_disk(folder.parent),
         patch_environment(tensorboard_logging_dir=logs),
     ):
-        arguments = _arguments(settings, folder, batches.count, rate)
-        trainer = Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
+        arguments = _arguments(settings, folder, batches.count, size.learning_rate)
+        trainer = _Trainer(learner, arguments, collate, batches, checks, callbacks=callbacks)
+        trainer.token_boost = size.token_boost
         trainer.remove_callback(PrinterCallback)
         state = _train_or_resume(trainer, folder)
     if not np.isfinite(state.best_metric or 0) or not all(weight.isfinite().all() for weight in model.parameters()):
