@@ -19,8 +19,6 @@ class Size(NamedTuple):
     token_boost: float = 1  # times that rate, for token embeddings, each of which only a few updates touch
 
 
-# What there is to learn lies mostly in the tokens for places and movers, so a second layer predicts no better.
-ONE_LAYER = Size(1, 2, 64, 3e-3, token_boost=4)
 SIZES = {
     "tiny": Size(2, 2, 64, 3e-3),  # at twice this rate, the blocks' outputs swell and drown the embeddings
     "small": Size(2, 4, 128, 4e-3),

@@ -8,6 +8,7 @@ import numpy as np
 HIGH_SHARE = 0.03  # of held-out trajectories lie above a scale's `high`
 HIGH_NATS = float(-np.log(HIGH_SHARE))
 _TAIL_START, _TAIL_END = 0.1, 0.02  # the shares between which a tail's slope is measured
+_MOST_RAISED_NATS = 2
 
 
 @dataclass(frozen=True)
@@ -55,9 +56,11 @@ class Tail:
     def fit(self, held_out: np.ndarray) -> Scale:
         material = float(_bent(np.array(self.material), self.knee))
         values = np.fmax(_bent(held_out, self.knee), material - HIGH_NATS * self.most_unit)  # NaN counts as low
-        start, end = np.quantile(values, [1 - _TAIL_START, 1 - _TAIL_END]).tolist()
+        start, measured, end = np.quantile(values, [1 - _TAIL_START, 1 - HIGH_SHARE, 1 - _TAIL_END]).tolist()
         unit = float(np.clip((end - start) / np.log(_TAIL_START / _TAIL_END), self.least_unit, self.most_unit))
         high = max(start + unit * float(np.log(_TAIL_START / HIGH_SHARE)), material)
+        # A tail that is heavier than `most_unit` allows is partly this data's nature, and must not drown the others.
+        high = float(np.clip(measured, high, high + _MOST_RAISED_NATS * unit))
         return Scale(high, unit, HIGH_NATS, self.knee)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.corpus.trajectories import ordinals
-from hf_lmtad.model.network import ONE_LAYER
+from hf_lmtad.model.network import Size
 from hf_lmtad.model.passes import POINTS, STRIDES, Pass
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Sizes, folded
@@ -40,7 +40,7 @@ class Routes(Recipe):
 
     maps = ("lane", "road", "district", "region")
     names_expectations = False
-    size = ONE_LAYER
+    size = Size(layers=1, heads=2, width=64, learning_rate=6e-3)  # a second layer predicts no better
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)

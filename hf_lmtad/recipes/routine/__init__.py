@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from hf_lmtad.corpus import Cut, Trajectories
-from hf_lmtad.model.network import ONE_LAYER
+from hf_lmtad.model.network import Size
 from hf_lmtad.model.passes import POINTS, Pass
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
@@ -60,7 +60,8 @@ def _most_nats(unseen_share: np.ndarray) -> np.ndarray:
 
 class Routines(Recipe):
     has_episodes = True
-    size = ONE_LAYER
+    # What there is to learn lies mostly in the tokens of users and places, so those learn faster.
+    size = Size(layers=1, heads=2, width=64, learning_rate=3e-3, token_boost=4)
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)
