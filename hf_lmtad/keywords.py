@@ -71,7 +71,7 @@ class TokenKeywords(LoadKeywords, total=False):
 
 class TrainKeywords(TokenKeywords, total=False):
     size: str | None
-    """Of the model: `tiny` (the default for routes), `small` (for the rest), `medium` or `paper`."""
+    """Of the model: `tiny`, `small` (the paper recipe's), `medium` or `paper`. The default is smaller than all."""
     seed: int | None
     """A seeded run repeats on the same machine; 0 by default."""
     minutes: float | None
