@@ -1,3 +1,4 @@
+import gc
 import os
 
 os.environ["HF_HUB_OFFLINE"] = "1"
@@ -8,8 +9,16 @@ from filelock import FileLock
 from transformers import pipeline
 
 import hf_lmtad
+import hf_lmtad.training.run  # so that its libraries are among what is frozen
 
 torch.set_num_threads(1)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_collections():
+    """Each Trainer collects garbage, which takes half a second if it must look through every library's objects."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

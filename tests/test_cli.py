@@ -133,7 +133,8 @@ def test_evaluate_measures_a_model(route_model, trips, tmp_path, capsys):
     assert "PR-AUC" in capsys.readouterr().out
 
 
-def test_the_demo_finds_what_it_planted(tmp_path):
+def test_the_demo_finds_what_it_planted(tmp_path, monkeypatch):
+    monkeypatch.setattr("hf_lmtad.cli.demo.STEPS", 100)  # which only makes it harder
     lmtad("demo", "--out", tmp_path / "demo")
     for name in ("city", "town"):
         scores = pd.read_parquet(tmp_path / "demo" / name / "scores.parquet")

@@ -50,7 +50,7 @@ lmtad("dropped", "push", routes, "org/dropped")
 lmtad("broken training", *train, "--out", "kept", "--push-to", "org/broken")
 lmtad("bad id", *train, "--out", "never", "--push-to", "a/b/c")
 lmtad("absent", "score", "org/absent", "trips.csv")
-lmtad("score", "score", "org/routes", "trips.csv", "--out", "by-id.parquet")
+lmtad("score", "score", "org/routes", "some.csv", "--out", "by-id.parquet")
 lmtad("calibrate", "calibrate", "org/routes", "trips.csv")
 
 detect = pipeline("trajectory-anomaly", model=days)
@@ -70,7 +70,7 @@ def load(**options):
     return pipeline("trajectory-anomaly", model="org/routes", **options)
 
 scores = {
-    "main": load().score("trips.csv"),
+    "main": load().score("some.csv"),
     "branch": load(revision="days").score("visits.csv"),
     "commit": load(revision=sys.argv[1]).score("visits.csv"),
 }
@@ -85,7 +85,7 @@ from transformers import pipeline
 
 assert "hf_lmtad" not in sys.modules
 scores = {
-    "main": pipeline(model="org/routes", trust_remote_code=True).score("trips.csv"),
+    "main": pipeline(model="org/routes", trust_remote_code=True).score("some.csv"),
     "branch": pipeline(model="org/routes", revision="days", trust_remote_code=True).score("visits.csv"),
 }
 pickle.dump(scores, open("trusted.pickle", "wb"))
@@ -100,7 +100,8 @@ def contents(folder):
 def pushed(tmp_path_factory, city, town, route_model, routine_model, paper_routine_model):
     folder = tmp_path_factory.mktemp("hub")
     city.to_csv(folder / "trips.csv", index=False)
-    town.to_csv(folder / "visits.csv", index=False)
+    city[:3000].to_csv(folder / "some.csv", index=False)
+    town[:1500].to_csv(folder / "visits.csv", index=False)
     with Hub() as hub:
 
         def run(script, *arguments):
@@ -119,7 +120,7 @@ def pushed(tmp_path_factory, city, town, route_model, routine_model, paper_routi
 @pytest.fixture(scope="module")
 def expected(pushed, detect_routes, detect_days):
     days = detect_days.score(pushed.folder / "visits.csv")
-    return {"main": detect_routes.score(pushed.folder / "trips.csv"), "branch": days, "commit": days}
+    return {"main": detect_routes.score(pushed.folder / "some.csv"), "branch": days, "commit": days}
 
 
 @pytest.mark.parametrize("repo_id", ["org/trained", "me/days"])
