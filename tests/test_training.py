@@ -84,3 +84,13 @@ def test_a_survey_with_one_day_for_each_person_is_calibrated(town, tmp_path):
     diaries = town.assign(user_id=town["user_id"] + town["time"].dt.strftime(" %m%d"))
     model = hf_lmtad.train(diaries, tmp_path / "m", size="tiny", steps=3, progress=False)
     assert pipeline("trajectory-anomaly", model=str(model)).threshold is not None
+
+
+def test_a_column_named_like_a_kind_is_a_kind_of_its_own(city, tmp_path):
+    names, rng = ["slow", "episode", "load, t"], np.random.default_rng(0)
+    data = city.assign(**{name: rng.normal(size=len(city)) for name in names})
+    detect = pipeline("trajectory-anomaly", model=str(train(data, tmp_path / "model", numbers=names)))
+    odd = first_trips(data, 1).assign(**dict.fromkeys(names, 50.0))
+    for kind in ("slow_column", "episode_column", "load_ t"):
+        assert detect.findings(odd, kinds=kind)["kind"].tolist() == [kind]
+    assert detect.findings(odd, kinds="slow").empty

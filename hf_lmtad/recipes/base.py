@@ -20,6 +20,7 @@ from hf_lmtad.tokenization.traffic import Traffic, count_traffic
 from hf_lmtad.tokenization.vocabulary import Vocabulary
 
 BEHAVIOUR, POSITION = "behaviour", "position"
+EPISODE = "episode"  # the kind of a finding that spans several trajectories
 
 type Counts = Mapping[str, np.ndarray]
 

@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.recipes.base import BEHAVIOUR, POSITION
+from hf_lmtad.recipes.base import BEHAVIOUR, EPISODE, POSITION
 
 Finding = dict[str, Any]
 Span = Mapping[str, Any]
 
-EPISODE = "episode"
 _GOOD_FIXES_IN_RUN = 2
 _WHEN_AND_WHERE = re.compile(r" \((\d\d:\d\d on [^()]*, )?near [^()]*\)$")  # a finding has columns for these
 _PLACE = ("lat", "lon", "x", "y")
@@ -78,7 +77,7 @@ def _finding(result: Mapping[str, Any], row: int, spans: list[Span], extent: Fin
     texts: dict[str, str] = {}
     for span in spans:
         texts.setdefault(span["kind"], _WHEN_AND_WHERE.sub("", span["text"]))
-    return finding | {"text": _sentences(texts.values()), "other_kinds": " ".join(list(texts)[1:])}
+    return finding | {"text": _sentences(texts.values()), "other_kinds": ",".join(list(texts)[1:])}
 
 
 def _sentences(texts: Iterable[str]) -> str:
@@ -105,7 +104,7 @@ def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Findin
     return strongest | {
         "category": BEHAVIOUR,
         "kind": EPISODE,
-        "other_kinds": " ".join(dict.fromkeys(finding["kind"] for finding in folded)),
+        "other_kinds": ",".join(dict.fromkeys(finding["kind"] for finding in folded)),
         "start_time": first,
         "end_time": end,
         "score": max(members["episode_score"].max(), strongest["score"]),

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.corpus.positions import in_space
+from hf_lmtad.recipes.base import EPISODE
 from hf_lmtad.review.ids import mover_key, mover_key_in
-from hf_lmtad.review.stretches import EPISODE
 
 SET_ASIDE = ("dismissed", "muted")
 DEFAULT_RADIUS_M = 500  # for a row that states none, such as a live finding's
@@ -86,7 +86,11 @@ class _Earlier:
 
 def _kinds_judged(row: Any) -> list[str]:
     """Nobody has judged the other kinds of a muted row, nor the single days of an episode."""
-    return [row.kind] if row.kind == EPISODE or row.verdict == "muted" else [row.kind, *row.other_kinds.split()]
+    return (
+        [row.kind]
+        if row.kind == EPISODE or row.verdict == "muted"
+        else [row.kind, *filter(None, row.other_kinds.split(","))]
+    )
 
 
 def _in_space(table: pd.DataFrame, geographic: bool) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Behaviour in a numeric column, such as altitude: a value that is odd for its place, or a change that is."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from hf_lmtad.recipes.base import Statistic
@@ -10,9 +12,14 @@ _USUAL_NATS = 2  # the farther of two tails is about this rare, at most, where t
 
 
 class _OfColumn(Behaviour):
-    def __init__(self, head: str, name: str, column: int, unit: str | None) -> None:
-        self._head, self._name, self._column, self._unit = f"{head} {name}", name, column, f" {unit}" if unit else ""
-        self.statistic = Statistic(self._head, MANY_STRIDES, kinds=(name,))
+    head: str
+
+    def __init__(self, name: str, column: int, unit: str | None, taken: Collection[str]) -> None:
+        """Its kind is the column's name, unless that is `taken` by another kind or would split a list of kinds."""
+        self._head, self._name, self._column = f"{self.head} {name}", name, column
+        self._unit = f" {unit}" if unit else ""
+        kind = f"{name}_column" if name in taken else name.replace(",", "_")
+        self.statistic = Statistic(self._head, MANY_STRIDES, kinds=(kind,))
 
     def evidence(self, walk: Walk) -> np.ndarray:
         """A value is first brought one bin nearer to the usual, as less than that is too small to matter."""
@@ -26,10 +33,7 @@ class _OfColumn(Behaviour):
 
 
 class OddValue(_OfColumn):
-    lengths = (LONG,)
-
-    def __init__(self, name: str, column: int, unit: str | None) -> None:
-        super().__init__("value of", name, column, unit)
+    head, lengths = "value of", (LONG,)
 
     def words(self, walk: Walk, strides: slice) -> str:
         forecast, values = walk.forecasts[self._head].of(strides), walk.values[self._head][strides]
@@ -39,10 +43,7 @@ class OddValue(_OfColumn):
 
 
 class OddChange(_OfColumn):
-    lengths = (MIDDLE,)
-
-    def __init__(self, name: str, column: int, unit: str | None) -> None:
-        super().__init__("change in", name, column, unit)
+    head, lengths = "change in", (MIDDLE,)
 
     def words(self, walk: Walk, strides: slice) -> str:
         own = walk.strides.numbers[strides, self._column]

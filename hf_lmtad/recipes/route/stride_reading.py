@@ -6,12 +6,13 @@ from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.model.passes import STRIDES, Pass, Whole
 from hf_lmtad.recipes import folds
-from hf_lmtad.recipes.base import Counts, Finding, Lesson, folded
+from hf_lmtad.recipes.base import BEHAVIOUR, EPISODE, POSITION, Counts, Finding, Lesson, folded
 from hf_lmtad.recipes.route import course, odd_numbers, pace
 from hf_lmtad.recipes.route.behaviour import Behaviour, Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
 from hf_lmtad.recipes.route.bins import Forecast
 from hf_lmtad.recipes.route.ground import Ground
+from hf_lmtad.recipes.route.jumps import JUMP
 from hf_lmtad.recipes.route.stride_tokens import StrideTokens, bins_of, quantities
 from hf_lmtad.recipes.route.strides import CARRIED, LENGTHS, SHORT, Strides, walk
 from hf_lmtad.tokenization.scheme import StrideScales
@@ -27,9 +28,10 @@ def behaviours_of(scales: StrideScales, cut: Cut) -> list[Behaviour]:
     found += [course.LongWay(), course.OutOfRange()]
     if scales.took_s:
         found += [pace.LongStop(), pace.Slow(), pace.Fast(), pace.Silence()]
+    taken = {BEHAVIOUR, POSITION, EPISODE, *JUMP.kinds, *(own.statistic.name for own in found)}
     for k, number in enumerate(scales.numbers):
         unit = cut.altitude_unit if number.name == "altitude" else None
-        found += [odd_numbers.OddValue(number.name, k, unit), odd_numbers.OddChange(number.name, k, unit)]
+        found += [odd_numbers.OddValue(number.name, k, unit, taken), odd_numbers.OddChange(number.name, k, unit, taken)]
     return found
 
 

@@ -32,7 +32,7 @@ function withTimes(item) {
 export const findings = records(contents.findings).map((row, i) => ({
   ...withTimes(row),
   trajectoryScore: contents.trajectory_scores[i],
-  kinds: [row.kind, ...(row.other_kinds?.match(/\S+/g) ?? [])],
+  kinds: [row.kind, ...(row.other_kinds?.match(/[^,]+/g) ?? [])],
   isFault: row.category === "position",
 }));
 export const earlierRows = records(contents.earlier);
