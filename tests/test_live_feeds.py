@@ -204,6 +204,20 @@ def test_an_outage_or_a_slow_clock_makes_nobody_overdue(detect_ferries, ferries)
         assert not overdue_in(replay(detect_ferries.monitor(), points, 3))
 
 
+def test_a_ship_that_is_dark_for_days_ends_with_the_score_of_a_file(ferries, tmp_path):
+    log = ferries[:3000].assign(mmsi=ferries["trajectory_id"]).drop(columns="trajectory_id")
+    model = hf_lmtad.train(log, tmp_path / "m", steps=1, mover="ship", progress=False)
+    detect, ship = pipeline("trajectory-anomaly", model=str(model)), log[:30].copy()
+    ship.loc[20:, "time"] += pd.Timedelta("3D")
+    monitor = detect.monitor()
+    monitor.update(ship[:20])
+    assert monitor.advance(ship["time"][19] + pd.Timedelta("2D")) == []
+    live = finals(monitor, replay(monitor, ship[20:]))
+    np.testing.assert_allclose([result["score"] for result in live], detect.score(ship)["score"], atol=1e-3)
+    monitor.update(ship[:20])
+    assert [result["n_points"] for result in monitor.advance(ship["time"][19] + pd.Timedelta("8D"))] == [20]
+
+
 def test_a_quiet_feed_can_be_told_the_time(detect_ferries, ferries):
     monitor = detect_ferries.monitor()
     monitor.update(ferries[:45])

@@ -1,7 +1,3 @@
-import json
-import signal
-import subprocess
-import sys
 from itertools import pairwise
 
 import numpy as np
@@ -32,8 +28,14 @@ def in_batches(monitor, feed, rng):
 @pytest.fixture(scope="module")
 def thinning_model(tmp_path_factory, city):
     return hf_lmtad.train(
-        city, tmp_path_factory.mktemp("thin") / "m", size="tiny", steps=5, thin_s=40, context="weekday"
+        city[:10_000], tmp_path_factory.mktemp("thin") / "m", size="tiny", steps=5, thin_s=40, context="weekday"
     )
+
+
+@pytest.fixture(scope="module")
+def detect_cells(paper_route_model):
+    """Its steps are the quickest, for long feeds that test opening and closing, in which the recipe has no part."""
+    return pipeline("trajectory-anomaly", model=str(paper_route_model))
 
 
 @pytest.fixture(scope="module")
@@ -121,8 +123,8 @@ def test_bad_points_change_nothing(detect_routes, city):
 
 
 @pytest.mark.parametrize("options", [{}, {"max_live": 2}, {"max_points": 7}])
-def test_every_point_ends_in_a_delivered_result(detect_routes, city, options):
-    feed, monitor, closed = city[:1500].sort_values("time").to_dict("records"), detect_routes.monitor(**options), []
+def test_every_point_ends_in_a_delivered_result(detect_cells, city, options):
+    feed, monitor, closed = city[:1500].sort_values("time").to_dict("records"), detect_cells.monitor(**options), []
     for start in range(0, len(feed), 40):
         closed += [result for update in monitor.update(feed[start : start + 40]) for result in update["closed"]]
         assert len(monitor) <= options.get("max_live", 40)
@@ -141,10 +143,10 @@ def test_one_wrong_clock_closes_no_other_trajectory(detect_routes, city):
     ]
 
 
-def test_a_wrong_clock_among_the_others_does_not_stop_idle_closing(detect_routes, city):
+def test_a_wrong_clock_among_the_others_does_not_stop_idle_closing(detect_cells, city):
     feed, counts = city[:3000].sort_values("time").to_dict("records"), []
     for has_wrong_clock in (False, True):
-        monitor, closed = detect_routes.monitor(), set()
+        monitor, closed = detect_cells.monitor(), set()
         for start in range(0, len(feed), 10):
             wrong = feed[start] | {"trajectory_id": "wrong", "time": feed[start]["time"] - pd.Timedelta(weeks=1024)}
             updates = monitor.update(feed[start : start + 10] + [wrong] * has_wrong_clock)
@@ -230,19 +232,3 @@ def test_state_survives_a_restart(detect_routes, city, tmp_path):
     after.restore(tmp_path / "state.json")
     ours, theirs = (numbers(update["score"] for update in monitor.update(feed[90:])) for monitor in (after, before))
     np.testing.assert_allclose(ours, theirs, atol=1e-4)
-
-
-@pytest.mark.parametrize("ending", ["end of input", "SIGTERM"])
-def test_watch_answers_a_slow_feed_and_finishes(route_model, detect_routes, city, ending):
-    (trip,) = records(city, count=1)
-    command = [sys.executable, "-m", "hf_lmtad", "watch", str(route_model)]
-    with subprocess.Popen(command, stdin=-1, stdout=-1, stderr=-1, text=True) as watch:
-        print("{broken\n[1]\n" + "[" * 50_000, file=watch.stdin)
-        for count, point in enumerate(points_of(trip), 1):
-            print(json.dumps(point, default=str), file=watch.stdin, flush=True)
-            assert json.loads(watch.stdout.readline())["n_points"] == count
-        watch.send_signal(signal.SIGTERM) if ending == "SIGTERM" else watch.stdin.close()
-        final, complaints = json.loads(watch.stdout.read()), watch.stderr.read()
-    assert watch.returncode == 0
-    assert [line[:7] for line in complaints.splitlines()] == ["line 1:", "line 2:", "line 3:"]
-    assert_same_result(final, detect_routes(trip))

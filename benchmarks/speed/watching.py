@@ -40,7 +40,9 @@ def main() -> None:
     stream(detect, feed[:5000])
     detect.score(feed[:5000])
     gc.collect()  # of what the imports left behind
-    step_s = stock.cached_step_s(clock=lambda work: min(_cpu_s(work) for _ in range(10)))
+
+    def best_step_s() -> float:
+        return stock.cached_step_s(clock=lambda work: min(_cpu_s(work) for _ in range(10)))
 
     with tempfile.TemporaryDirectory() as folder:
         feed.to_json(lines := Path(folder, "feed.jsonl"), orient="records", lines=True, date_format="iso")
@@ -51,9 +53,14 @@ def main() -> None:
                 watch(detect.monitor(idle="never"), state)
 
         ways = {"library": lambda: stream(detect, feed), "watch": lambda: watched(None)}
-        for name, work in (ways | {"watch --state": lambda: watched(Path(folder, "state.json"))}).items():
-            point_s = _cpu_s(work) / len(feed)
-            print(f"{name}: {1 / point_s:,.0f} points/s, {step_s / point_s:.1f} times {1 / step_s:,.0f} stock steps/s")
+        ways["watch --state"] = lambda: watched(Path(folder, "state.json"))
+        # A shared machine's speed drifts, so the baseline is timed between the others, and its best counts.
+        step_s, point_s = best_step_s(), {}
+        for name, work in ways.items():
+            point_s[name] = _cpu_s(work) / len(feed)
+            step_s = min(step_s, best_step_s())
+    for name, own_s in point_s.items():
+        print(f"{name}: {1 / own_s:,.0f} points/s, {step_s / own_s:.1f} times {1 / step_s:,.0f} stock steps/s")
 
 
 if __name__ == "__main__":
