@@ -50,7 +50,7 @@ class TurnBack(Behaviour):
     def words(self, walk: Walk, strides: slice) -> str:
         stride, usual = walk.rows[strides.start], walk.heading_chances[strides.start].argmax()
         taken = np.arctan2(stride["east_m"], stride["north_m"])
-        odds = np.exp(min(np.nan_to_num(walk.heading_nats[strides.start]), np.log(1000)))
+        odds = min(np.exp(np.nan_to_num(walk.heading_nats[strides.start])), 1000)
         return (
             f"turned back from {compass(stride['last_bearing'] / (2 * np.pi))} to {compass(taken / (2 * np.pi))},"
             f" which at most 1 in {int(odds):,} do there; most go {compass(usual / HEADINGS)}"
@@ -65,9 +65,19 @@ class Circling(Behaviour):
         has_wound = np.abs(wound(walk.rows["winding"], walk.turn)) > _CIRCLING_FROM
         return walk.heading_nats * (has_wound & (np.abs(walk.turn) > 2 * np.pi / HEADINGS)) - _USUAL_NATS
 
+    def _from_first_turn(self, walk: Walk, strides: slice) -> slice:
+        """Evidence comes only once the mover has wound, which began some strides earlier."""
+        start = strides.start
+        while walk.turn[start] * walk.turn[strides.start] > 0:  # a trip's first stride has no turn
+            start -= 1
+        return slice(start, strides.stop)
+
+    def points(self, walk: Walk, strides: slice) -> tuple[int, int]:
+        return super().points(walk, self._from_first_turn(walk, strides))
+
     def words(self, walk: Walk, strides: slice) -> str:
-        rows = walk.rows[strides]
-        degrees = np.degrees(np.nansum(np.abs([rows["winding"][0], *walk.turn[strides]])))
+        strides = self._from_first_turn(walk, strides)
+        rows, degrees = walk.rows[strides], np.degrees(np.nansum(np.abs(walk.turn[strides][1:])))
         gained_m = np.hypot(rows["east_m"].sum(), rows["north_m"].sum())
         took_s = rows["end_time_s"][-1] - rows["time_s"][0]
         return (

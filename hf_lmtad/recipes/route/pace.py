@@ -89,8 +89,11 @@ class Fast(_Running):
     lengths = (LONG,)  # over which the error of a fix or of a clock hardly shows
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        nats = walk.forecasts["took"].nats_at_most(self._took_s(walk) * _PACE_MARGIN)
-        return np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS
+        """A stride that loses time takes back what quick ones gained, or dashes between stops would add up."""
+        took_s, forecast = self._took_s(walk), walk.forecasts["took"]
+        nats = np.minimum(forecast.nats_at_most(took_s * _PACE_MARGIN), _MOST_PACE_NATS)
+        lost = np.maximum(took_s * _PACE_MARGIN / forecast.quantile(0.5) - 1, 0)  # in usual strides
+        return nats - _EVEN_NATS - _MOST_PACE_NATS * lost
 
     def words(self, walk: Walk, strides: slice) -> str:
         return f"fast: {self._speeds(walk, strides)}"
