@@ -21,7 +21,9 @@ _FINEST_CELL = 1 / 32  # of a usual trip's extent
 _AREA_WEIGHTS = 0.25 ** np.arange(_SIZES)  # which turn each size's count into a density
 _LEAST_SHARE = 1e-4  # of the trips are taken to visit even an empty cell of the largest size
 _WAYS = 8  # headings
-_TWO_WAY_RATIO = 2  # or a long voyage with the thinner of two streams would add up to a finding
+# Two-way roads are lopsided: more fares go to an airport than come back. A long way with the thinner stream must not
+# add up to a finding.
+_TWO_WAY_RATIO = 4
 _RANGE_AREA = 4  # trip extents across
 
 
