@@ -20,6 +20,8 @@ _NO_ROOM = (
     "iostream error",
 )
 
+HUB_DATASETS = "hf://datasets/"
+
 
 @contextmanager
 def staged(target: str | os.PathLike[str], follow_link: bool = True) -> Iterator[Path]:
@@ -110,6 +112,11 @@ def require_checkpoint(name: str) -> None:
     if not Path(name, "config.json").is_file() and not may_be_hub_id(name):
         absent = "" if Path(name).exists() else ": no such folder"
         raise InputError(f"{name} is not a checkpoint{absent}; lmtad train makes one")
+
+
+def is_hub_dataset(name: str) -> bool:
+    """A name with a dot is taken for a file's, as in `data/trips.csv`."""
+    return name.startswith(HUB_DATASETS) or (may_be_hub_id(name) and "." not in Path(name).name)
 
 
 def may_be_hub_id(name: str) -> bool:

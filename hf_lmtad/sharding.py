@@ -6,7 +6,6 @@ import logging
 import shutil
 from pathlib import Path
 
-import numpy as np
 from datasets import Dataset
 
 from hf_lmtad.corpus import iter_trajectories
@@ -33,7 +32,8 @@ def score_in_parts(
     job["statistics"] = " ".join(detector.calibration.scales)
     text = json.dumps(job | {"parts": len(parts), "alert_rate": alert_rate, "finished": finished})
     manifest = folder / _MANIFEST
-    if manifest.read_bytes() != text.encode() if manifest.exists() else folder.is_file() or any(folder.glob("[!.]*")):
+    is_empty = not folder.is_file() and not any(folder.glob("[!.]*"))
+    if not (is_empty or (manifest.exists() and manifest.read_bytes() == text.encode())):
         raise InputError(
             f"{folder} holds other files, or parts from another model, data or options; choose a new folder"
         )
@@ -53,10 +53,4 @@ def score_in_parts(
 
 
 def _digest(corpus: Dataset) -> str:
-    digest = hashlib.sha256()
-    for points in iter_trajectories(corpus):
-        for array in (points.offsets, points.x, points.y, points.time_s, points.utc_offset_s, points.duration_s):
-            digest.update(np.ascontiguousarray(array).data)
-        for texts in (points.trajectory_id, points.user_id, *points.labels.values()):
-            digest.update(repr(texts.tolist()).encode())
-    return digest.hexdigest()
+    return hashlib.sha256("".join(points.digest() for points in iter_trajectories(corpus)).encode()).hexdigest()

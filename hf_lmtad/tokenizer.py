@@ -140,11 +140,6 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
     def steps(self, points: Trajectories, finished: bool = True) -> Steps:
         return self.recipe.steps(points, finished)
 
-    @property
-    def _is_plain(self) -> bool:
-        """A step is one token, as in any language model."""
-        return self.scheme.recipe == "paper"
-
     def __call__(self, text: Any = None, *args: Any, **options: Any) -> BatchEncoding:
         """A dict of lists, a list of such dicts, a corpus or a batch of its rows -> model inputs.
 
@@ -167,7 +162,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         return_tensors: str | None = None,
         **pad_options: Any,
     ) -> BatchEncoding:
-        if self._is_plain:
+        if self.recipe.is_plain:
             (lesson,) = self.recipe.lessons(points, None)
             encoded = plain_sequences(lesson.inputs, lesson.offsets)
         else:
@@ -183,7 +178,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         """Also pads steps of several tokens, and their labels, so that transformers' collators work on them."""
         if isinstance(encoded_inputs, list | tuple) and encoded_inputs and isinstance(encoded_inputs[0], Mapping):
             encoded_inputs = {name: [row[name] for row in encoded_inputs] for name in encoded_inputs[0]}
-        if self._is_plain or "labels" not in encoded_inputs:  # text has none
+        if self.recipe.is_plain or "labels" not in encoded_inputs:  # text has none
             return super().pad(encoded_inputs, *args, return_tensors=return_tensors, **options)
         ids = to_py_obj(encoded_inputs["input_ids"])
         if depth_of(ids[:1]) == 2 and ids[0]:  # one trajectory
@@ -204,7 +199,7 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         """Tokens in words, between tabs. Steps of several tokens get a line each."""
         ids = to_py_obj(token_ids)
         depth = depth_of(ids)
-        if depth > (1 if self._is_plain else 2):
+        if depth > (1 if self.recipe.is_plain else 2):
             return self.batch_decode(ids, skip_special_tokens)
         if depth == 2:
             return "\n".join(filter(None, self.batch_decode(ids, skip_special_tokens)))

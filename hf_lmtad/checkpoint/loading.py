@@ -41,7 +41,7 @@ def adopt(model: Any, tokenizer: TrajectoryTokenizer | None, alert_rate: float) 
         own = GPT2LMHeadModel(copy.deepcopy(model.config))
     own.load_state_dict(model.state_dict())
     detector = Detector(own.to(model.device), tokenizer)
-    papers_threshold = np.inf if tokenizer.scheme.recipe == "paper" else None
+    papers_threshold = np.inf if tokenizer.recipe.flags_by_perplexity else None
     detector.calibration = Calibration(detector.recipe.statistics, {}, alert_rate, threshold=papers_threshold)
     # A tokenizer of release 0.1.0 does not say what it counted, but then the model that came with it does.
     before = getattr(model.config, "lmtad", {}).get("summary", {})

@@ -1,4 +1,4 @@
-"""Older checkpoints, brought up to today's format as they are loaded. Nothing else knows of an older one."""
+"""Older checkpoints, brought up to today's format as they are loaded."""
 
 from dataclasses import asdict
 from typing import Any

@@ -142,7 +142,7 @@ def _training(parser: argparse.ArgumentParser) -> None:
     add(
         "--size",
         choices=("tiny", "small", "medium", "paper"),
-        help="of the model (default: tiny for routes, else small)",
+        help="of the model (default: one layer, smaller than tiny; small with the paper recipe)",
     )
     add("--seed", type=int, metavar="N")
     add("--minutes", type=float, metavar="M", help="train for at most this long")

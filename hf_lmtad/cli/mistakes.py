@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.files import may_be_hub_id, require_checkpoint
+from hf_lmtad.files import is_hub_dataset, require_checkpoint
 from hf_lmtad.keywords import LoadKeywords
 lazy from hf_lmtad.corpus.options import parse_options
 
@@ -17,8 +17,7 @@ def require_inputs(arguments: Mapping[str, Any]) -> None:
             require_checkpoint(arguments[name])
     if data := arguments.get("data"):
         path = Path(data).expanduser()
-        is_remote = data.startswith("hf://") or may_be_hub_id(data)
-        if not (is_remote or path.exists() or any(glob.iglob(str(path), recursive=True))):
+        if not (is_hub_dataset(data) or path.exists() or any(glob.iglob(str(path), recursive=True))):
             raise InputError(f"{data}: no such file or folder")
     if reading := {name: value for name, value in arguments.items() if name in LoadKeywords.__optional_keys__}:
         parse_options(reading)

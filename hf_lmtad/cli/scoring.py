@@ -18,12 +18,12 @@ from hf_lmtad.files import require_other_file
 from hf_lmtad.output.destinations import is_episodes, is_scores, require_format, require_writable, staged_file
 lazy from hf_lmtad.checkpoint.loading import load_detector
 lazy from hf_lmtad.corpus import load_corpus
+lazy from hf_lmtad.episodes.listing import summarise_episodes
 lazy from hf_lmtad.output import write_csv, write_scores
 lazy from hf_lmtad.processes import processes
 lazy from hf_lmtad.review import findings_table, read_reviewed, write_findings
 lazy from hf_lmtad.review.replacing import is_spare
 lazy from hf_lmtad.scoring.corpora import has_episodes, score_corpus
-lazy from hf_lmtad.scoring.episodes import summarise_episodes
 lazy from hf_lmtad.scoring.results import to_frame
 lazy from hf_lmtad.sharding import score_in_parts
 

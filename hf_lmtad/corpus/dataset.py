@@ -107,13 +107,17 @@ def _release_pages() -> None:
 def _stored_rows(corpus: datasets.Dataset, indices: np.ndarray | slice | None) -> np.ndarray:
     """Positions in the underlying table, which `select`, `filter` and `shuffle` leave as it is."""
     rows = np.arange(len(corpus)) if corpus._indices is None else corpus._indices.column(0).to_numpy().astype(np.int64)
-    return rows if indices is None else rows[indices if isinstance(indices, slice) or len(indices) else slice(0)]
+    if indices is None:
+        return rows
+    return rows[indices] if isinstance(indices, slice) or len(indices) else rows[:0]
 
 
 def _gather(table: pa.Table, rows: np.ndarray) -> pa.Table:
     """Like `table.take`, which would first join all the table's chunks in memory."""
-    if not len(rows) or (np.diff(rows) == 1).all():
-        return table.slice(rows[:1].sum(), len(rows))
+    if not len(rows):
+        return table.slice(0, 0)
+    if (np.diff(rows) == 1).all():
+        return table.slice(rows[0], len(rows))
     order = np.argsort(rows, kind="stable")
     batches = table.to_batches()
     starts = offsets_of(np.array([len(batch) for batch in batches]))

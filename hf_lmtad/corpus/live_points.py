@@ -58,6 +58,14 @@ def parse_points(points: Any, cut: Cut) -> Points:
     return Points(trajectory_id, user_id, x, y, *when, labels, numbers_of(batch, cut, blank), valid, times.is_instant)
 
 
+def is_one_point(points: Any, cut: Cut) -> bool:
+    """A dict with no list among the keys that are read."""
+    if not isinstance(points, Mapping):
+        return False
+    points = flat(points)
+    return not any(isinstance(points[key], SEQUENCES) for key in layout_for(tuple(points), cut).fields.values())
+
+
 def is_table(points: Any) -> bool:
     """Of pandas, polars or Arrow."""
     return hasattr(points, "__arrow_c_stream__")

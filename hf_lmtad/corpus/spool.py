@@ -51,11 +51,7 @@ def select(batch: Batch, points: np.ndarray) -> Batch:
 
 def by_track(batches: list[Batch]) -> Batch:
     """The batches as one, ordered by track and within a track as they came. Files may differ in their columns."""
-    joined = batches[0] if len(batches) == 1 else {}
-    for key, dtype in {} if joined else {k: v.dtype for batch in batches for k, v in batch.items()}.items():
-        blank = {"f": np.nan, "O": None}.get(dtype.kind, 0)
-        parts = [batch[key] if key in batch else np.full(len(batch["track"]), blank, dtype) for batch in batches]
-        joined[key] = np.concatenate(parts)
+    joined = batches[0] if len(batches) == 1 else _concatenated(batches)
     track = joined["track"]
     return select(joined, np.argsort(track, kind="stable")) if (track[1:] < track[:-1]).any() else joined
 
@@ -83,3 +79,13 @@ def in_chunks(spool: Spool, rank: np.ndarray, sizes: np.ndarray) -> Iterator[tup
             yield slice(bounds[number], bounds[number + 1]), by_track(list(chunks.batches(number)))
     finally:
         chunks.close()
+
+
+def _concatenated(batches: list[Batch]) -> Batch:
+    dtypes = {key: values.dtype for batch in batches for key, values in batch.items()}
+    joined = {}
+    for key, dtype in dtypes.items():
+        blank = {"f": np.nan, "O": None}.get(dtype.kind, 0)
+        parts = [batch[key] if key in batch else np.full(len(batch["track"]), blank, dtype) for batch in batches]
+        joined[key] = np.concatenate(parts)
+    return joined

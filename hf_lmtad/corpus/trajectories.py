@@ -1,6 +1,7 @@
 """Many trajectories as flat arrays: the form in which every later stage takes them."""
 
-from dataclasses import dataclass, field, replace
+import hashlib
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 
 import numpy as np
@@ -72,6 +73,18 @@ class Trajectories:
     def owner(self) -> np.ndarray:
         """The trajectory of each point."""
         return np.arange(len(self)).repeat(self.lengths)
+
+    def digest(self) -> str:
+        """A hash of all that they hold."""
+        arrays = {own.name: getattr(self, own.name) for own in fields(self)}
+        for kind in ("labels", "numbers"):
+            arrays |= {f"{kind} {name}": values for name, values in arrays.pop(kind).items()}
+        digest = hashlib.sha256()
+        for name, value in sorted(arrays.items()):
+            array = np.asarray(value)
+            digest.update(name.encode())
+            digest.update(repr(array.tolist()).encode() if array.dtype == object else array.tobytes())
+        return digest.hexdigest()
 
     def take(self, chosen: np.ndarray) -> Trajectories:
         """The trajectories at these positions."""

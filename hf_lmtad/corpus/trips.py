@@ -1,7 +1,9 @@
 """Tracks -> trips: the one cutter, for whole tracks and for points as they arrive."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +15,17 @@ from hf_lmtad.reading.values import objects
 lazy import hf_lmtad.corpus.stops as stops  # numba is slow to import
 
 NO_ID = "trajectory"
+# What cutting adds to a track's name: a trip's number, which differs from file to file, or a nameless user's date.
+_ADDED_BY_CUTTING = re.compile(r"#\d+$|^\d{4}-\d\d-\d\d$")
+
+
+def mover_name(user_id: Any, trajectory_id: Any) -> str:
+    """In data that names no movers, a track stands for its own."""
+    return user_id if isinstance(user_id, str) else _ADDED_BY_CUTTING.sub("", str(trajectory_id))
+
+
+def mover_names(points: Trajectories) -> np.ndarray:
+    return objects(map(mover_name, points.user_id.tolist(), points.trajectory_id.tolist(), strict=True))
 
 
 def first_values(trajectories: Trajectories, values: np.ndarray) -> np.ndarray:

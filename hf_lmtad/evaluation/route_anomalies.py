@@ -109,7 +109,8 @@ def _reverse(routes: Trajectories) -> Injected:
     points = routes.offsets[1:][routes.owner] - 1 - ordinals(routes.lengths)
     backwards = routes.with_points(points, routes.lengths)
     time_s = routes.time_s[routes.offsets[:-1]] + routes.time_s[routes.offsets[1:] - 1]
-    return Injected(replace(backwards, time_s=time_s[routes.owner] - backwards.time_s), np.zeros(len(points), bool))
+    backwards = _without_next_fix(replace(backwards, time_s=time_s[routes.owner] - backwards.time_s))
+    return Injected(backwards, np.zeros(len(points), bool))
 
 
 def _speeding(routes: Trajectories, rng: np.random.Generator) -> Injected:
@@ -251,6 +252,10 @@ def _retimed(routes: Trajectories, gaps_s: np.ndarray) -> Trajectories:
     elapsed_s = np.nan_to_num(gaps_s).cumsum()
     is_known = holds_for_all(routes, np.isfinite(gaps_s))[routes.owner]
     time_s = np.where(is_known, routes.time_s[first] + elapsed_s - elapsed_s[first], np.nan)
-    # The track's next fix no longer follows from the new end.
+    return _without_next_fix(replace(routes, time_s=time_s, utc_offset_s=routes.utc_offset_s[first]))
+
+
+def _without_next_fix(routes: Trajectories) -> Trajectories:
+    """The track's next fix does not follow from a new end."""
     unknown: dict[str, Any] = dict.fromkeys(NEXT_FIX, np.full(len(routes), np.nan))
-    return replace(routes, time_s=time_s, utc_offset_s=routes.utc_offset_s[first], **unknown)
+    return replace(routes, **unknown)

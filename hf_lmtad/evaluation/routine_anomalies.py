@@ -8,8 +8,8 @@ import pandas as pd
 from hf_lmtad.corpus.trajectories import Trajectories, ranges
 from hf_lmtad.evaluation.injected import Injected, choose, holds_for_all, refilled, sample
 from hf_lmtad.reading.columns import VISIT_LABELS
+from hf_lmtad.reading.times import DAY_S
 
-DAY_S = 86_400
 SHIFT_S = 4 * 3600
 
 

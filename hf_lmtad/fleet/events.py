@@ -10,11 +10,12 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of, to_trajectories
 from hf_lmtad.corpus.trajectories import ranges
+from hf_lmtad.corpus.trips import mover_name
 from hf_lmtad.fleet.disruptions import find_disruptions
 from hf_lmtad.fleet.encounters import find_encounters
 from hf_lmtad.fleet.happenings import DISRUPTION, Happening
 from hf_lmtad.fleet.traces import Traces
-from hf_lmtad.review.ids import hashed, mover_name
+from hf_lmtad.review.ids import hashed
 from hf_lmtad.words import Dialect
 
 _NUMBERS = ("lat", "lon", "x", "y", "radius_m", "score", "utc_offset_s")

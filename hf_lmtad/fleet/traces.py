@@ -11,6 +11,7 @@ from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.recipes.base import Measured
 from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP
+from hf_lmtad.recipes.route.pace import PACE_MARGIN, WAIT_MARGIN
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE, SHORT
 from hf_lmtad.recipes.scales import Scale
 from hf_lmtad.scoring.detector import Detector
@@ -19,8 +20,6 @@ from hf_lmtad.tokenization.scheme import StrideScales
 WAYS = ("held_up", "diverted", "silent", "misplaced")  # of being odd, that one cause can bring on many movers
 SPACE = ["space_x", "space_y", "space_z"]  # metres, as `in_space` gives them
 
-# So that only a difference which matters counts, a time is first divided by this.
-_PACE_MARGIN, _WAIT_MARGIN = 1.5, 3
 _LINGERING = 5  # times as long as a usual stride takes: about 2 knots in a harbour
 _TICKS_A_HALT = 4  # in the shortest one
 _LONGEST_GAP_TICKS = 12  # across a longer gap, nobody knows where the mover was
@@ -105,9 +104,9 @@ def _passages(walk: Walk, fault_nats: np.ndarray) -> pd.DataFrame:
     is_first = np.diff(owner, prepend=-1) != 0  # who has not yet set out is not held up
     silence_s = walk.values["silence"]
     nats = {
-        "held_up": np.where(is_first, 0, walk.forecasts["took"].nats_at_least(took_s / _PACE_MARGIN)),
+        "held_up": np.where(is_first, 0, walk.forecasts["took"].nats_at_least(took_s / PACE_MARGIN)),
         "diverted": np.where(is_first, 0, walk.heading_nats),
-        "silent": walk.forecasts["silence"].nats_at_least(silence_s / _WAIT_MARGIN),
+        "silent": walk.forecasts["silence"].nats_at_least(silence_s / WAIT_MARGIN),
         # A fault belongs to the stride in which it came, which began at a fix that is believed.
         "misplaced": np.maximum.reduceat(np.append(fault_nats[1:], 0), strides["start"]),
     }
@@ -147,5 +146,5 @@ def _halts(walk: Walk, is_possible: np.ndarray, reach: Reach) -> pd.DataFrame:
     return pd.DataFrame(
         {"row": owner[stride], "halt": halt[stride], "tick": tick}
         | dict(zip(SPACE, (start + share[:, None] * (end - start)).T, strict=True))
-        | {"nats": walk.forecasts["took"].nats_at_least(took_s / _WAIT_MARGIN)[stride]}
+        | {"nats": walk.forecasts["took"].nats_at_least(took_s / WAIT_MARGIN)[stride]}
     )

@@ -36,7 +36,6 @@ def runs_of(lengths: np.ndarray, most_rows: int) -> Iterator[slice]:
         start = stop
 
 
-def positions_for(lengths: np.ndarray, recipe: str) -> int:
-    """The paper's model sees a whole trajectory. Ours gains nothing from more than the recent past."""
-    longest, most = (lengths.max() + 2, 1024) if recipe == "paper" else (np.quantile(lengths, 0.99), 128)
-    return int(np.clip(2 ** np.ceil(np.log2(max(longest, 1))), 16, most))
+def window_holding(steps: float, most: int) -> int:
+    """A power of two."""
+    return int(np.clip(2 ** np.ceil(np.log2(max(steps, 1))), 16, most))

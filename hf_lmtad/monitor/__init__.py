@@ -1,1 +1,1 @@
-"""Live points -> running scores and alerts, over cached keys and values."""
+"""Live points -> running scores and alerts."""

@@ -4,7 +4,7 @@ import math
 from bisect import bisect_left
 from collections.abc import Sequence
 from itertools import takewhile
-from operator import itemgetter
+from operator import attrgetter
 from statistics import median_low
 
 import numpy as np
@@ -33,14 +33,16 @@ class FeedClock:
         return [*self._before, *self._arrivals[-_POINTS:]][-_POINTS:]
 
     def heard_lately(self) -> set[str]:
-        return {arrival[1] for arrival in self._recent()}
+        return {arrival.trajectory_id for arrival in self._recent()}
 
     def others_time(self, arrival: Arrival) -> tuple[float, float] | None:
         """If other movers around this arrival agree on the time: that time, and how far ahead of it a clock may be."""
-        at = bisect_left(self._arrivals, arrival[0], key=itemgetter(0))
+        at = bisect_left(self._arrivals, arrival.place, key=attrgetter("place"))
         around = [*self._before[at:], *self._arrivals[max(at - _POINTS, 0) : at + _POINTS]]
         others = [other for other in around if _mover(other) != _mover(arrival)]
-        latest = sorted({_mover(other): other[3].time_s for other in others if other[3].time_s > -math.inf}.values())
+        latest = sorted(
+            {_mover(other): other.point.time_s for other in others if other.point.time_s > -math.inf}.values()
+        )
         if len(others) < _AGREEING or len(latest) < 2:
             return None
         now_s = latest[-2]  # the very latest may be wrong too
@@ -51,13 +53,17 @@ class FeedClock:
         """The points that a track holds lie after its last, and no other mover has shown since that they are early."""
         name, point = track.held[0]
         recent = self._recent()
-        since = takewhile(lambda arrival: arrival[1] != name, reversed(recent))
-        earlier = [arrival for arrival in since if arrival[3].time_s < point.time_s - self._patience.leap_s]
+        since = takewhile(lambda arrival: arrival.trajectory_id != name, reversed(recent))
+        earlier = [arrival for arrival in since if arrival.point.time_s < point.time_s - self._patience.leap_s]
         return point.time_s > track.points[-1].time_s and len(earlier) < _POINTS // 2
 
     def has_moved(self) -> bool:
         """Whether several movers agree that it is time for another sweep. If so, `now_s` is set."""
-        recent = [(arrival[3].time_s, arrival[1]) for arrival in self._recent() if arrival[3].time_s > -math.inf]
+        recent = [
+            (arrival.point.time_s, arrival.trajectory_id)
+            for arrival in self._recent()
+            if arrival.point.time_s > -math.inf
+        ]
         if len(recent) < _POINTS:
             return False
         middle_s = median_low(time_s for time_s, _ in recent)
@@ -73,7 +79,7 @@ class FeedClock:
 
     def _note_outages(self) -> None:
         """Look for a leap in the middle time of each run of points, which no single wrong clock can move."""
-        times = np.array([arrival[3].time_s for arrival in (*self._before, *self._arrivals)])
+        times = np.array([arrival.point.time_s for arrival in (*self._before, *self._arrivals)])
         if len(times) >= _POINTS:
             middles = np.sort(sliding_window_view(times, _POINTS), axis=1)[:, _POINTS // 2]
             if self.unbroken_s == -math.inf:  # nothing is known of the time before a start or a restart
@@ -83,4 +89,4 @@ class FeedClock:
 
 
 def _mover(arrival: Arrival) -> str:
-    return arrival[2] or arrival[1]
+    return arrival.user_id or arrival.trajectory_id

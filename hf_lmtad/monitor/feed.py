@@ -58,7 +58,7 @@ class _Session:
         for number, line in enumerate(lines, self._lines + 1):
             if (message := _parse(number, line)) is None:
                 continue
-            if "finish" in message or message.keys() == {"advance"}:
+            if message.keys() in ({"finish"}, {"advance"}):
                 self._update(points)
                 self._obey(number, message)
                 points = []

@@ -34,7 +34,7 @@ class LiveStays:
             if refusal:
                 visits += self.end(key, i)
             for own_name, own in held:
-                self._add(key, (i, own_name, user, own), visits)
+                self._add(key, Arrival(i, own_name, user, own), visits)
         elif len(self.stays) >= self._max_live:
             visits += self.end(next(iter(self.stays)), i)
         self._add(key, arrival, visits)
@@ -50,7 +50,7 @@ class LiveStays:
         if not len(visits.x) or visits.row[0]:
             return []
         x, y, duration_s = float(visits.x[0]), float(visits.y[0]), float(visits.duration_s[0])
-        return [(i, stay.trajectory_id, stay.user_id, stay.points[0]._replace(x=x, y=y, duration_s=duration_s))]
+        return [Arrival(i, stay.trajectory_id, stay.user_id, stay.points[0]._replace(x=x, y=y, duration_s=duration_s))]
 
     def _add(self, key: str, arrival: Arrival, visits: list[Arrival]) -> None:
         i, name, user, point = arrival
@@ -76,7 +76,9 @@ class LiveStays:
         if not stay.points:
             del self.stays[key]
         for own in (point, *later):
-            self._add(key, (i, self._fields.day_id(user, own) if is_day else arrival[1], user, own), visits)
+            self._add(
+                key, Arrival(i, self._fields.day_id(user, own) if is_day else arrival.trajectory_id, user, own), visits
+            )
 
     def _has_left(self, first: Point, point: Point) -> bool:
         cut = self._fields.cut

@@ -14,7 +14,7 @@ import pandas as pd
 
 from hf_lmtad.corpus import parse_points
 from hf_lmtad.corpus.cleaning import clean
-from hf_lmtad.corpus.live_points import is_table
+from hf_lmtad.corpus.live_points import is_one_point, is_table
 from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
 from hf_lmtad.monitor.alerts import Alerts, may_have_news
@@ -29,7 +29,7 @@ from hf_lmtad.monitor.running import RunningScores
 from hf_lmtad.monitor.state import Journal, read_state, write_state
 from hf_lmtad.monitor.tracks import Arrival, Fields, Track
 from hf_lmtad.reading.times import parse_times
-from hf_lmtad.reading.values import SEQUENCES, to_text
+from hf_lmtad.reading.values import to_text
 from hf_lmtad.scoring.calibration import checked_rate
 from hf_lmtad.scoring.corpora import score_parts
 from hf_lmtad.scoring.detector import Detector
@@ -82,7 +82,7 @@ class Monitor:
 
     def update(self, points: Any) -> Any:
         """One point gives one dict. A list of points, or a dict of lists, gives a list; a table gives a DataFrame."""
-        is_one = isinstance(points, Mapping) and not any(isinstance(value, SEQUENCES) for value in points.values())
+        is_one = is_one_point(points, self._fields.cut)
         # An update's many short-lived objects would set off full collections, which took a third of its time.
         was_collecting = gc.isenabled()
         gc.disable()
@@ -179,13 +179,13 @@ class Monitor:
                 name = self._roster.own_name(name, user, owners)
             results.append(dict(_RESULT, trajectory_id=name, user_id=user, closed=[], overdue=[]))
             if valid:
-                arrivals.append((i, name, user, point))
+                arrivals.append(Arrival(i, name, user, point))
         return arrivals, Outcome(results)
 
     def _take_stays(self, arrivals: Sequence[Arrival], outcome: Outcome) -> None:
         visits: list[Arrival] = []
         for arrival in arrivals:
-            outcome.results[arrival[0]]["status"] = self._stays.take(arrival, visits)
+            outcome.results[arrival.place]["status"] = self._stays.take(arrival, visits)
         self._roster.take(visits, outcome)
         for i, name, user, point in reversed(arrivals):  # a day is over once its user's stay began on a later one
             day = self._roster.days.get(user)

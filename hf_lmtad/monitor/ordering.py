@@ -20,7 +20,7 @@ class Order:
 
     def refusal(self, track: Track, arrival: Arrival) -> str | None:
         """The status of a point that is not taken now, or ANEW. Otherwise the track's `held` points go before it."""
-        point, last = arrival[3], track.points[-1]
+        point, last = arrival.point, track.points[-1]
         step_s = point.time_s - last.time_s
         if 0 < step_s <= self._patience.leap_s and point.is_instant == last.is_instant and not track.held:
             return None

@@ -47,7 +47,7 @@ class Roster:
             moved: list[Track] = []
             for arrival in turn:
                 if track := self._admit(arrival, outcome, is_trusted):
-                    places.append(arrival[0])
+                    places.append(arrival.place)
                     moved.append(track)
             if not moved:
                 continue
@@ -63,7 +63,7 @@ class Roster:
 
     def take_held(self, track: Track, i: int, outcome: Outcome) -> None:
         held, track.held = track.held, ()
-        self.take([(i, name, track.user_id, point) for name, point in held], outcome, is_trusted=True)
+        self.take([Arrival(i, name, track.user_id, point) for name, point in held], outcome, is_trusted=True)
 
     def restore(self, tracks: Iterable[Track]) -> None:
         for some in batched(tracks, _RESTORED_AT_ONCE, strict=False):
@@ -130,7 +130,7 @@ def _turns(arrivals: Sequence[Arrival], by_user: bool, most: int) -> Iterator[li
     taken: dict[str, int] = {}
     taken_by_user: dict[str | None, int] = {}
     for arrival in arrivals:
-        name, user = arrival[1], arrival[2]
+        name, user = arrival.trajectory_id, arrival.user_id
         turn = taken.get(name, 0)
         if by_user:
             turn = max(turn, taken_by_user.get(user, 0))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, repeat
-from operator import attrgetter, itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +32,12 @@ class Point(NamedTuple):
 
 time_of = attrgetter("time_s")
 
-type Arrival = tuple[int, str, str | None, Point]  # its place in the update, trajectory_id, user_id, the point
+
+class Arrival(NamedTuple):
+    place: int  # in the update
+    trajectory_id: str
+    user_id: str | None
+    point: Point
 
 
 @dataclass(slots=True)
@@ -115,7 +120,7 @@ class Fields:
         """The tracks, made of these points."""
         # Not zip(*flat), whose iterator for each point would keep the garbage collector busy.
         flat, cut = list(chain.from_iterable(points)), self.cut
-        time_s, offset_s, x, y, duration_s = (_column(flat, k) for k in (0, 1, 2, 3, 7))
+        x, y, time_s, offset_s = (_column(flat, name) for name in ("x", "y", "time_s", "utc_offset_s"))
         lengths = np.fromiter(map(len, points), np.int64, len(points))
         trajectories = Trajectories(
             trajectory_id=objects([track.trajectory_id for track in tracks]),
@@ -126,7 +131,7 @@ class Fields:
             y=y,
             time_s=time_s,
             utc_offset_s=offset_s,
-            duration_s=duration_s,
+            duration_s=_column(flat, "duration_s"),
             row=ordinals(lengths),
             labels={name: objects([point.labels[k] for point in flat]) for k, name in enumerate(self.labels)},
             numbers={name: np.array([point.numbers[k] for point in flat]) for k, name in enumerate(cut.numbers)},
@@ -134,15 +139,14 @@ class Fields:
             start_is_utc=tracks[0].points[0].is_instant,
         )
         firsts = [track.points[0] for track in tracks]
-        starts = replace(
-            trajectories, offsets=np.arange(len(tracks) + 1), time_s=_column(firsts, 0), utc_offset_s=_column(firsts, 1)
-        )
+        time_s, offset_s = _column(firsts, "time_s"), _column(firsts, "utc_offset_s")
+        starts = replace(trajectories, offsets=np.arange(len(tracks) + 1), time_s=time_s, utc_offset_s=offset_s)
         starts = with_trip_starts(starts) if cut.kind == "route" else with_day_starts(starts, cut)
         return replace(trajectories, start_time=starts.start_time, start_is_utc=starts.start_is_utc)
 
 
-def _column(points: Sequence[Point], k: int) -> np.ndarray:
-    return np.fromiter(map(itemgetter(k), points), float, len(points))
+def _column(points: Sequence[Point], name: str) -> np.ndarray:
+    return np.fromiter(map(attrgetter(name), points), float, len(points))
 
 
 def _sharing(values: np.ndarray) -> list[float]:

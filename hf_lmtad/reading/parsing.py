@@ -20,10 +20,12 @@ from hf_lmtad.reading.values import (
     Coded,
     Column,
     coded,
+    has_decimal_commas,
     is_placeholder,
     mapped,
     numbers,
     objects,
+    quantities,
     to_category,
     to_number,
     to_text,
@@ -64,7 +66,8 @@ class Parsed(NamedTuple):
 
 def parse_columns(fields: Fields, layout: Layout, form: TimeFormat) -> Parsed:
     """`fields` has a column, all of one length, for each of the layout's fields."""
-    values, texts = _positions(fields, layout), parse_ids(fields)
+    amounts = _quantities(fields)
+    values, texts = _positions({**fields, **amounts}, layout), parse_ids(fields)
     if has_time(fields):
         values["time_s"], values["offset_s"] = _with_implied_offset(_moments(fields, form), layout)
         if "elapsed_s" in fields:
@@ -73,7 +76,7 @@ def parse_columns(fields: Fields, layout: Layout, form: TimeFormat) -> Parsed:
             beside_s = numbers(fields["utc_offset_s"])
             values["offset_s"] = np.where(np.isfinite(values["offset_s"] + beside_s), beside_s, values["offset_s"])
     if "duration_s" in fields:
-        values["duration_s"] = numbers(fields["duration_s"])
+        values["duration_s"] = amounts["duration_s"]
     elif "end_time" in fields and "time_s" in values:
         end_s, _ = _with_implied_offset(_moments({**fields, "time": fields["end_time"]}, form), layout)
         with np.errstate(invalid="ignore"):
@@ -82,11 +85,19 @@ def parse_columns(fields: Fields, layout: Layout, form: TimeFormat) -> Parsed:
         if name.startswith(LABEL):
             texts[name] = coded(column, to_category)
         elif name.startswith(NUMBER):
-            measured = numbers(column)
+            measured = amounts[name]
             if name == NUMBER + "altitude":
                 measured = np.where(measured == _NO_ALTITUDE, nan, measured * layout.altitude_scale)
             values[name] = np.where(np.isinf(measured), nan, measured)
     return Parsed(values | _faults(fields), texts)
+
+
+def _quantities(fields: Fields) -> Batch:
+    """The numbers that can run into thousands."""
+    names = [name for name in fields if name in ("x", "y", "duration_s") or name.startswith(NUMBER)]
+    positions = [fields[name] for name in ("lat", "lon", "x", "y") if name in fields]
+    decimal_commas = bool(names) and has_decimal_commas(positions, [fields[name] for name in names])
+    return {name: quantities(fields[name], decimal_commas) for name in names}
 
 
 def _positions(fields: Fields, layout: Layout) -> Batch:

@@ -3,7 +3,6 @@
 import glob
 import logging
 import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from datasets.utils.metadata import MetadataConfigs
 lazy from huggingface_hub import DatasetCard, snapshot_download
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.files import HUB_DATASETS, is_hub_dataset
 from hf_lmtad.reading.delimited import CONVERSIONS
 from hf_lmtad.reading.streams import suffix_of
 
@@ -22,7 +22,6 @@ LAYERS = (".gpkg", ".shp", ".fgb")
 SUFFIXES = (".csv", ".tsv", ".tab", *JSON, *LAYERS, ".parquet", ".pq", ".xlsx", ".ods", ".gpx", ".kml", ".plt")
 ARCHIVES = (".zip", ".kmz")
 _NOT_DATA = (".", "_", "~$", "dataset_info", "readme", "license", "licence")
-_HUB = "hf://datasets/"
 
 
 def paths_of(name: str) -> list[Path]:
@@ -31,8 +30,8 @@ def paths_of(name: str) -> list[Path]:
         return [path]
     if path.is_dir():
         return _files_in(path)
-    if name.startswith(_HUB) or (re.fullmatch(r"\w[\w.-]*/\w[\w-]*", name) and not path.parent.exists()):
-        return _download(name.removeprefix(_HUB))
+    if is_hub_dataset(name):
+        return _download(name.removeprefix(HUB_DATASETS))
     if matches := sorted(glob.glob(str(path), recursive=True)):
         return [file for match in map(Path, matches) for file in (_files_in(match) if match.is_dir() else [match])]
     raise InputError(f"{name}: no such file or folder")

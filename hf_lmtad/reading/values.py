@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ SEQUENCES: Any = (list, tuple, range, np.ndarray, *_PANDAS, pa.Array, pa.Chunked
 UNREADABLE = math.inf
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"})
 _GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ",."}
+_TELLING_VALUES = 200
 
 
 class Coded(NamedTuple):
@@ -49,6 +52,13 @@ def to_number(value: Any) -> float:
         return float(value)
     except TypeError, ValueError, OverflowError:
         return UNREADABLE
+
+
+def to_quantity(value: Any, grouping: str) -> float:
+    """A number that may have this mark between its thousands."""
+    if isinstance(value, str) and _GROUPED[grouping].fullmatch(value.strip()):
+        value = value.replace(grouping, "")
+    return to_number(value)
 
 
 def to_text(value: Any) -> str | None:
@@ -153,3 +163,23 @@ def numbers(values: Column, convert: Callable[[Any], float] = to_number) -> np.n
     elif is_text(column) and (cast := try_cast(column, pa.float64())) is not None:
         return cast.to_numpy(zero_copy_only=False)
     return mapped(values, convert)
+
+
+def has_decimal_commas(positions: Iterable[Column], others: Iterable[Column]) -> bool:
+    """Alone, "1,200" may be 1.2 or 1200. Other numbers tell which, and a comma in a position is a decimal one."""
+    in_positions, in_others = _with_commas(positions), _with_commas(others)
+    if any(text.count(",") > 1 or "." in text.partition(",")[2] for text in in_positions + in_others):
+        return False
+    return bool(in_positions) or not all(map(_GROUPED[","].fullmatch, in_others))
+
+
+def _with_commas(columns: Iterable[Column]) -> list[str]:
+    heads = [column[:_TELLING_VALUES] for column in columns]
+    values = [value for head in heads for value in (head.to_pylist() if hasattr(head, "to_pylist") else head)]
+    return [value.strip() for value in values if isinstance(value, str) and "," in value]
+
+
+def quantities(values: Column, decimal_commas: bool) -> np.ndarray:
+    if decimal_commas:  # the libraries would read "1.200" as 1.2
+        return mapped(values, partial(to_quantity, grouping="."))
+    return numbers(values, partial(to_quantity, grouping=","))

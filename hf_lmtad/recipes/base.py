@@ -1,4 +1,4 @@
-"""What a recipe is: its tokens, statistics, statuses and words. Nothing outside `recipes/` asks which one it has."""
+"""What a recipe is: its tokens, statistics, statuses and words."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -12,6 +12,7 @@ from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.model.network import SIZES, Size
 from hf_lmtad.model.passes import POINTS, Pass
 from hf_lmtad.model.readouts import Predictions
+from hf_lmtad.model.windows import window_holding
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.scales import Scaling
 from hf_lmtad.tokenization.scheme import Scheme
@@ -90,6 +91,8 @@ class Recipe(ABC):
     maps: Sequence[str] = ("region",)  # of traffic; the region tells data from elsewhere
     names_expectations = True  # its findings say which token the model expected
     has_episodes = False
+    is_plain = False  # a step is one token, as in any language model
+    flags_by_perplexity = False  # unless an alert rate is asked for
     size: Size = SIZES["small"]  # of its model, unless the user chooses
     labels: Sequence[str] = ()  # that it reads from points, besides those among the scheme's fields
 
@@ -126,6 +129,10 @@ class Recipe(ABC):
     @abstractmethod
     def heads(self) -> dict[str, list[np.ndarray]]:
         """For each reading, the ids that each softmax runs over."""
+
+    def positions_for(self, lengths: np.ndarray) -> int:
+        """The model's window, given the training trajectories' steps. More than the recent past gains nothing."""
+        return window_holding(np.quantile(lengths, 0.99), most=128)
 
     def lessons(self, points: Trajectories, rng: np.random.Generator | None) -> list[Lesson]:
         """One epoch. With no `rng`, the trajectories just as they would be scored."""

@@ -69,6 +69,12 @@ def _value(how: int, held: np.record) -> float:
     return held.best if how in (HIGHEST, BURST) else (held.best + held.second) / 2
 
 
+def value_of(how: int, evidence: np.ndarray) -> float:
+    """Of one whole trajectory; -inf for none."""
+    value = fold(how, evidence.astype(float), np.array([0, len(evidence)]), np.zeros(1, STATE), False).value[0]
+    return float(np.fmax(value, -np.inf))
+
+
 def strongest_stretch(evidence: np.ndarray) -> tuple[int, int]:
     """The steps whose sum BURST gives, as a half-open range; with no such stretch, the highest step."""
     totals = np.append(0, np.nan_to_num(evidence).cumsum())

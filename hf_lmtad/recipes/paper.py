@@ -8,6 +8,7 @@ import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.model.passes import POINTS, Pass
+from hf_lmtad.model.windows import window_holding
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import Finding, Lesson, Measured, Observed, Recipe, Statistic, folded
 from hf_lmtad.recipes.explanations import at_step, contrast
@@ -22,6 +23,11 @@ FEWEST_FOR_OWN_THRESHOLD = 5
 
 class _Paper(Recipe):
     statistics = (Statistic("perplexity", Scale(), kinds=("unexpected",)),)
+    is_plain = flags_by_perplexity = True
+
+    def positions_for(self, lengths: np.ndarray) -> int:
+        """The paper's model sees a whole trajectory."""
+        return window_holding(lengths.max() + 2, most=1024)
 
     def heads(self) -> dict[str, list[np.ndarray]]:
         return {POINTS: [np.arange(len(self.vocabulary.tokens))]}

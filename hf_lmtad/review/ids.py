@@ -12,18 +12,13 @@ from typing import Any
 
 import pandas as pd
 
+from hf_lmtad.corpus.trips import mover_name
+
 _ID = re.compile(r"f-([0-9a-f]{12})-[0-9a-f]{10}")
-# What cutting adds to a track's name: a trip's number, which differs from file to file, or a nameless user's date.
-_ADDED_BY_CUTTING = re.compile(r"#\d+$|^\d{4}-\d\d-\d\d$")
 
 
 def hashed(*parts: Any, digits: int) -> str:
     return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:digits]
-
-
-def mover_name(user_id: Any, trajectory_id: Any) -> str:
-    """In data that names no movers, a track stands for its own."""
-    return user_id if isinstance(user_id, str) else _ADDED_BY_CUTTING.sub("", str(trajectory_id))
 
 
 def mover_key(user_id: Any, trajectory_id: Any) -> str:

@@ -7,8 +7,9 @@ import pandas as pd
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.output.spreadsheet import write_sheet
+from hf_lmtad.reading.sources import open_tables
 from hf_lmtad.review.reviewed import read_reviewed
-from hf_lmtad.review.table import write_findings
+from hf_lmtad.review.table import COLUMNS, write_findings
 
 logger = logging.getLogger(__name__)
 
@@ -30,12 +31,14 @@ def write_review_files(findings: pd.DataFrame, draft: Path, replaced: Path) -> N
 
 
 def is_spare(path: Path, reviewed: pd.DataFrame | None) -> bool:
-    """Whether this is a findings file with no verdict or note of its own: all came from `reviewed`."""
+    """Whether this is a findings file with no column, verdict or note of its own: all came from `reviewed`."""
     try:
         typed = read_reviewed(path)
     except InputError:
         return False
     assert typed is not None
+    if any(set(table.columns) - {*COLUMNS, "event_id"} for table in open_tables(path, COLUMNS)):
+        return False
     typed = typed[(typed["verdict"] != "muted") | (typed["note"] != "")]
     words = ["finding_id", "verdict", "note"]
     return typed.empty or (reviewed is not None and len(typed.merge(reviewed, on=words)) == len(typed))

@@ -18,10 +18,10 @@ from tqdm.auto import tqdm
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
+from hf_lmtad.episodes.of_days import episode_columns
+from hf_lmtad.episodes.of_trips import TripEpisodes
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.scoring.episodes import episode_columns
 from hf_lmtad.scoring.results import Results, joined
-from hf_lmtad.scoring.trip_episodes import TripEpisodes
 
 PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
 _MOST_WAITING_BYTES = 2**24  # in memory

@@ -80,13 +80,15 @@ class Results:
     verdicts: Verdicts
     surprisal: np.ndarray  # for each point
     spans: dict[int, list[dict[str, Any]]]  # of the flagged trajectories
-    rarities: dict[str, np.ndarray]  # for each channel, roughly the share of held-out trajectories as odd in it
+    rarities: dict[str, np.ndarray]  # for each statistic, roughly the share of held-out trajectories as odd in it
     odd_kinds: np.ndarray  # of behaviour, in which each is among the oddest few in 100; apart by commas, or None
 
     def reason(self, i: int) -> str | None:
         """The first span of each kind."""
-        first = {span["kind"]: span["text"] for span in reversed(self.spans.get(i, ()))}
-        return ". ".join(text[0].upper() + text[1:] for text in reversed(first.values())) or None
+        first: dict[str, str] = {}
+        for span in self.spans.get(i, ()):
+            first.setdefault(span["kind"], span["text"])
+        return ". ".join(text[0].upper() + text[1:] for text in first.values()) or None
 
     @property
     def end_time(self) -> np.ndarray:

@@ -26,10 +26,10 @@ from hf_lmtad.checkpoint.cut_short import cut_short_figures, warn_if_cut_short
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import explaining_full_disk
-from hf_lmtad.model.network import SIZES, new_model, operations_per_step
+from hf_lmtad.model.network import SIZES, Size, new_model, operations_per_step
 from hf_lmtad.model.passes import POINTS
-from hf_lmtad.model.windows import positions_for
 from hf_lmtad.processes import keeping_global_state, processes, using_threads
+from hf_lmtad.recipes.base import Recipe
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import Batches, collate
@@ -79,15 +79,8 @@ def fit_model(
 ) -> tuple[GPT2LMHeadModel, dict[str, Any]]:
     """The model, and figures on the run. A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
-    vocabulary, recipe, steps = tokenizer.vocabulary, tokenizer.recipe, tokenizer.steps(training)
-    size, is_paper = SIZES[settings.size] if settings.size else recipe.size, tokenizer.scheme.recipe == "paper"
-    most_seen = MOST_STEPS_SEEN * (2 if is_paper else 1)  # the paper's steps hold one token each, ours several
-    if start:
-        model = _grown(start, tokenizer)
-    else:
-        # Dropout pays only where the data is small enough to be seen over and over.
-        dropout = 0.1 if is_paper and EPOCHS * len(steps.point) < most_seen else 0.0
-        model = new_model(size, len(vocabulary.tokens), positions_for(steps.lengths, tokenizer.scheme.recipe), dropout)
+    recipe, steps = tokenizer.recipe, tokenizer.steps(training)
+    model = _grown(start, tokenizer) if start else untrained_model(tokenizer, steps.lengths, settings)
     learner = Learner(model, recipe)
 
     batch_steps = int(np.clip(len(steps.point) // 128, 256, 2048))
@@ -96,7 +89,7 @@ def fit_model(
     if not start and recipe.ordered_heads():
         start_from_marginals(model, recipe.ordered_heads(), batches.first_lessons())
     operations = 3 * batch_steps * operations_per_step(model.config, recipe.heads()[POINTS])
-    suggested = _suggested_updates(settings, batches.per_epoch, batch_steps, most_seen)
+    suggested = _suggested_updates(settings, batches.per_epoch, batch_steps, _most_steps_seen(recipe))
     threads = 1 if operations < _ONE_THREAD_OPERATIONS else torch.get_num_threads()
     batches.count = _within_time(settings, settings.steps or suggested, operations, threads)
 
@@ -109,8 +102,7 @@ def fit_model(
     if start:
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
-    layers_and_width = (model.config.n_layer, model.config.n_embd)
-    size = next((s for s in SIZES.values() if (s.layers, s.width) == layers_and_width), size)  # if it is continued
+    size = _size_of(model, recipe)
     if not torch.cuda.is_available():
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
     # TensorBoard would write into `folder`, which is deleted when the run ends.
@@ -134,6 +126,27 @@ def fit_model(
         figures |= cut_short_figures(state.global_step, min(settings.steps or suggested, suggested))
         warn_if_cut_short(figures)
     return model.eval(), figures | {"validation_loss": state.best_metric and round(state.best_metric, 4)}
+
+
+def untrained_model(
+    tokenizer: TrajectoryTokenizer, lengths: np.ndarray, settings: Settings, **config: Any
+) -> GPT2LMHeadModel:
+    """For trajectories with these numbers of steps."""
+    recipe = tokenizer.recipe
+    # Dropout pays only where no field is hidden in its place, and the data is small enough to be seen over and over.
+    dropout = 0.1 if recipe.is_plain and EPOCHS * lengths.sum() < _most_steps_seen(recipe) else 0.0
+    size = SIZES[settings.size] if settings.size else recipe.size
+    return new_model(size, len(tokenizer.vocabulary.tokens), recipe.positions_for(lengths), dropout, **config)
+
+
+def _size_of(model: GPT2LMHeadModel, recipe: Recipe) -> Size:
+    """For its learning rates, also if it is an earlier model that is continued."""
+    named = {(size.layers, size.width): size for size in SIZES.values()}
+    return named.get((model.config.n_layer, model.config.n_embd), recipe.size)
+
+
+def _most_steps_seen(recipe: Recipe) -> int:
+    return MOST_STEPS_SEEN * (2 if recipe.is_plain else 1)  # a plain step holds one token, and others several
 
 
 def _suggested_updates(settings: Settings, per_epoch: int, batch_steps: int, most_seen: int) -> int:

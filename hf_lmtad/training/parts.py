@@ -10,13 +10,13 @@ from transformers import GPT2LMHeadModel
 from hf_lmtad.corpus import cut_of, from_records, load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.keywords import TokenKeywords, shows_keywords
-from hf_lmtad.model.network import SIZES, new_model, padded
+from hf_lmtad.model.network import padded
 from hf_lmtad.model.passes import POINTS, STRIDES
-from hf_lmtad.model.windows import positions_for
 from hf_lmtad.tokenization.scheme import sample_of
 from hf_lmtad.tokenization.vocabulary import PAD
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import windowed
+from hf_lmtad.training.fitting import untrained_model
 from hf_lmtad.training.loss import Learner, start_from_marginals
 from hf_lmtad.training.settings import split_options
 
@@ -43,10 +43,7 @@ def build_model(tokenizer: TrajectoryTokenizer, data: Any, size: str | None = No
     """An untrained GPT-2, as `train` would start with on this data. `config` sets fields of its `GPT2Config`."""
     settings, _ = split_options({"size": size})
     recipe, points = tokenizer.recipe, sample_of(to_trajectories(load_corpus(data, like=tokenizer.cut)))
-    positions = positions_for(tokenizer.steps(points).lengths, tokenizer.scheme.recipe)
-    model = new_model(
-        SIZES[settings.size] if settings.size else recipe.size, len(tokenizer), positions, dropout=0.0, **config
-    )
+    model = untrained_model(tokenizer, tokenizer.steps(points).lengths, settings, **config)
     if recipe.ordered_heads():
         start_from_marginals(model, recipe.ordered_heads(), recipe.lessons(points, None))
     return model

@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
-import numpy as np
 from datasets import Dataset
 
 from hf_lmtad.checkpoint.hub import push, require_repo_id
@@ -136,7 +135,7 @@ def fit_folds(
     calibration, perplexity = calibrate_on(unseen, settings.alert_rate)
     for fold in folds:
         fold.detector.calibration = calibration
-    if kept.tokenizer.scheme.recipe == "paper" and settings.alert_rate is None:
+    if kept.recipe.flags_by_perplexity and settings.alert_rate is None:
         use_paper_thresholds(kept, training, earlier.calibration.user_thresholds if earlier else {})
     before = summary_of(earlier) if earlier else {"trajectories": 0, "points": 0}
     sizes = {"trajectories": before["trajectories"] + len(training), "points": before["points"] + len(training.x)}
@@ -149,9 +148,6 @@ def _fingerprint(
     training: Trajectories, tokenizer: TrajectoryTokenizer, settings: Settings, earlier: Detector | None
 ) -> str:
     """A run resumes only with the same data, settings, starting model and number of processes."""
-    steps = tokenizer.steps(training)
     origin = earlier and earlier.engine.model.config.lmtad["checksum"]
-    digest = hashlib.sha256(repr((replace(settings, progress=False), origin, processes().num_processes)).encode())
-    for array in (steps.inputs, steps.targets, steps.offsets):
-        digest.update(np.ascontiguousarray(array).data)
-    return digest.hexdigest()[:16]
+    run = (training.digest(), tokenizer.scheme, replace(settings, progress=False), origin, processes().num_processes)
+    return hashlib.sha256(repr(run).encode()).hexdigest()[:16]

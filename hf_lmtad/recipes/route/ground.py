@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
+from hf_lmtad.corpus.trips import mover_names
 from hf_lmtad.recipes.base import Counts
 from hf_lmtad.recipes.ranges import Ranges
 from hf_lmtad.recipes.route.movers import HISTORY_TRIPS
@@ -46,7 +47,7 @@ class Ground:
             "ground.usual": _rarity(others, trips).mean(keepdims=True),
         }
         # One ferry that crosses a hundred times is no more of a stream than one ship.
-        mover = pd.factorize(np.where(pd.isna(points.user_id), points.trajectory_id, points.user_id))[0]
+        mover = pd.factorize(mover_names(points))[0]
         closed = ~rows["is_open"]
         arrays |= counted("ways", self._way_codes(rows[closed]), mover[trip[closed]], self._counts)
         key = np.array(keys)

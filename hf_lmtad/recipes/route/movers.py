@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
+from hf_lmtad.corpus.trips import mover_names
 from hf_lmtad.tokenization.vocabulary import OURS, Vocabulary
 
 MOVER, CLASS = "mover", f"{OURS}class"
@@ -23,9 +24,8 @@ def _classes(points: Trajectories) -> np.ndarray:
 
 
 def mover_tokens(points: Trajectories) -> list[str]:
-    trips = pd.DataFrame({"mover": points.user_id, "class": _classes(points), "id": points.trajectory_id})
-    history = trips["mover"].value_counts()
-    members = trips["mover"].fillna(trips["id"]).groupby(trips["class"]).nunique()
+    history = pd.Series(points.user_id).value_counts()
+    members = pd.Series(mover_names(points)).groupby(_classes(points)).nunique()
     return [
         f"{MOVER}?",
         *(f"{MOVER}:{mover}" for mover in sorted(history.index[history >= HISTORY_TRIPS])),

@@ -11,7 +11,7 @@ from hf_lmtad.tokenization.geometry import displacements_m, offset_m
 from hf_lmtad.words import duration
 
 # So that only a difference which matters counts, a value is first brought this many times nearer to the usual.
-_WAIT_MARGIN, _PACE_MARGIN = 3, 1.5
+WAIT_MARGIN, PACE_MARGIN = 3, 1.5
 _MOST_PACE_NATS = 3  # from one stride, or a stop would pass for slow running
 _EVEN_NATS = np.log(2)  # a stride adds to a stretch if even its softened pace is on the far side of the median
 
@@ -28,7 +28,7 @@ def wait_nats(wait_s: np.ndarray, forecast: Forecast, trip_s: float | None) -> n
     """
     wait_s = np.maximum(wait_s, 1e-3)
     lost = np.maximum(wait_s - forecast.quantile(0.5), 1e-3) / (trip_s or np.nan)
-    return forecast.nats_at_least(wait_s / _WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(0.9))
+    return forecast.nats_at_least(wait_s / WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(0.9))
 
 
 def _usual_s(walk: Walk, head: str, strides: slice) -> np.ndarray:
@@ -77,7 +77,7 @@ class Slow(_Running):
     lengths = (MIDDLE,)
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        nats = walk.forecasts["took"].nats_at_least(self._took_s(walk) / _PACE_MARGIN)
+        nats = walk.forecasts["took"].nats_at_least(self._took_s(walk) / PACE_MARGIN)
         return np.minimum(nats, _MOST_PACE_NATS) - _EVEN_NATS
 
     def words(self, walk: Walk, strides: slice) -> str:
@@ -91,8 +91,8 @@ class Fast(_Running):
     def evidence(self, walk: Walk) -> np.ndarray:
         """A stride that loses time takes back what quick ones gained, or dashes between stops would add up."""
         took_s, forecast = self._took_s(walk), walk.forecasts["took"]
-        nats = np.minimum(forecast.nats_at_most(took_s * _PACE_MARGIN), _MOST_PACE_NATS)
-        lost = np.maximum(took_s * _PACE_MARGIN / forecast.quantile(0.5) - 1, 0)  # in usual strides
+        nats = np.minimum(forecast.nats_at_most(took_s * PACE_MARGIN), _MOST_PACE_NATS)
+        lost = np.maximum(took_s * PACE_MARGIN / forecast.quantile(0.5) - 1, 0)  # in usual strides
         return nats - _EVEN_NATS - _MOST_PACE_NATS * lost
 
     def words(self, walk: Walk, strides: slice) -> str:
@@ -106,7 +106,7 @@ class Silence(Behaviour):
 
     def evidence(self, walk: Walk) -> np.ndarray:
         """A logger that is always slow has not fallen silent."""
-        is_silence = walk.rows["silence_s"] > _WAIT_MARGIN * walk.rows["own_gap_s"]
+        is_silence = walk.rows["silence_s"] > WAIT_MARGIN * walk.rows["own_gap_s"]
         return np.where(is_silence, _wait_nats(walk, "silence"), np.nan)
 
     def points(self, walk: Walk, strides: slice) -> tuple[int, int]:

@@ -132,7 +132,7 @@ class StrideReading:
         behaviour, candidates = self.behaviours[name], []
         for k, own in zip(behaviour.lengths, evidence, strict=True):
             first, end = walks[k].strides.offsets[i : i + 2].tolist()
-            candidates.append((np.nan_to_num(own[first:end], nan=-np.inf).max(), -k, first, own[first:end]))
+            candidates.append((folds.value_of(behaviour.fold, own[first:end]), -k, first, own[first:end]))
         _, k, first, own = max(candidates, key=lambda candidate: candidate[:2])
         if behaviour.fold != folds.HIGHEST and not (own > 0).any():
             return []

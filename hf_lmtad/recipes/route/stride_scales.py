@@ -34,7 +34,8 @@ def fit_stride_scales(points: Trajectories) -> StrideScales:
     numbers = tuple(_with_change(number, walks[MIDDLE], k) for k, number in enumerate(scales.numbers))
     if not is_timed:
         return replace(scales, numbers=numbers)
-    duration_s = _rounded(np.median(durations_s[(durations_s > 0) & (moved | ~moved[durations_s > 0].any())]))
+    lasted = durations_s > 0
+    duration_s = _rounded(np.median(durations_s[lasted & moved if (lasted & moved).any() else lasted]))
     took_s = tuple(_usual_took_s(walks[length], duration_s * LENGTHS[length]) for length in lengths)
     return replace(scales, numbers=numbers, duration_s=duration_s, took_s=took_s)
 

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.episodes.listing import summarise_episodes
 from hf_lmtad.report.background import middle_lon
 from hf_lmtad.report.notebook import charts, maps
 from hf_lmtad.report.notebook.style import Spec
 from hf_lmtad.report.notebook.track import Track
 from hf_lmtad.report.scored import Scored
-from hf_lmtad.scoring.episodes import summarise_episodes
 
 
 class Figures:

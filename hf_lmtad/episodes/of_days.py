@@ -1,4 +1,4 @@
-"""Changes that last. In routines, a two-state hidden Markov model over each user's days finds them."""
+"""Episodes in routines, by a two-state hidden Markov model over each user's days."""
 
 from typing import NamedTuple
 
@@ -9,7 +9,6 @@ from numba import njit
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
-from hf_lmtad.errors import InputError
 from hf_lmtad.recipes.explanations import in_a_sentence
 from hf_lmtad.scoring.results import Results, nullable
 from hf_lmtad.tokenizer import TrajectoryTokenizer
@@ -52,7 +51,7 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan
     change = np.empty(len(points), object)
-    for days in _runs(order[score[order] > 0], user, day):
+    for days in runs_of_days(order[score[order] > 0], user, day):
         own = order[offsets[user[days[0]]] : offsets[user[days[0]] + 1]]
         change[days] = _change(points, days, own[~(score[own] > 0)], tokenizer)
     return columns_of(score, change)
@@ -104,7 +103,7 @@ def _log_odds(evidence: np.ndarray, day: np.ndarray, offsets: np.ndarray, start:
     return out
 
 
-def _runs(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:
+def runs_of_days(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:
     """Split rows, given in order of user and day, into episodes."""
     breaks = (np.diff(user[rows]) != 0) | (np.diff(day[rows]) > LONGEST_BREAK_DAYS)
     return np.split(rows, np.flatnonzero(breaks) + 1) if len(rows) else []
@@ -126,36 +125,3 @@ def _change(points: Trajectories, days: np.ndarray, other_days: np.ndarray, toke
                 for t in tokens
             )
     return "odd days in a row, at the usual places" if len(other_days) else "all days given are odd"
-
-
-def episode_rows(scores: pd.DataFrame) -> list[np.ndarray]:
-    """For each episode, the positions in `scores` of its trajectories, in time order."""
-    if "in_episode" not in scores:
-        return []
-    scores = scores.reset_index(drop=True)
-    inside = scores[scores["in_episode"].to_numpy(bool, na_value=False)].sort_values(["user_id", "start_time"])
-    rows = inside.index.to_numpy()
-    if "episode_start" in inside:
-        episode = inside.groupby(["user_id", "episode_start", "episode_end"], dropna=False).ngroup()
-        return [rows[own] for own in episode.groupby(episode).indices.values()]
-    day = inside["start_time"].dt.tz_localize(None).to_numpy().astype("datetime64[D]").astype(np.int64)
-    return [rows[run] for run in _runs(np.arange(len(rows)), pd.factorize(inside["user_id"])[0], day)]
-
-
-def summarise_episodes(scores: pd.DataFrame) -> pd.DataFrame:
-    """A row for each episode, the strongest first. Those of routines begin and end on whole dates."""
-    if "in_episode" not in scores:
-        raise InputError("episodes need the table that score returns, from a model of routines or of behaviour")
-    rows = episode_rows(scores)
-    first, last = (scores.iloc[[own[end] for own in rows]].reset_index(drop=True) for end in (0, -1))
-    if "episode_start" in scores:
-        start, end = first["episode_start"], first["episode_end"]
-        days = ((end - start) / pd.Timedelta(days=1)).round()
-    else:
-        start, end = first["start_time"].dt.normalize(), last["start_time"].dt.normalize()
-        days = (end - start).dt.days + 1
-    score = scores["episode_score"].to_numpy(float, na_value=np.nan)
-    episodes = pd.DataFrame({"user_id": first["user_id"], "start": start, "end": end, "days": days.astype(int)})
-    episodes["peak_score"] = np.array([score[own].max() for own in rows], float)
-    episodes["change"] = first["episode_change"]
-    return episodes.sort_values("peak_score", ascending=False, ignore_index=True)

@@ -1,4 +1,4 @@
-"""Changes that last, in routes: a mover that has stopped for days, or has left its range."""
+"""Episodes in routes: a mover that has stopped for days, or has left its range."""
 
 from datetime import UTC, datetime
 from typing import NamedTuple
@@ -10,12 +10,12 @@ import pyarrow as pa
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.corpus.stops import find_stays
-from hf_lmtad.corpus.trips import as_datetimes, first_values
+from hf_lmtad.corpus.trips import as_datetimes, first_values, mover_names
+from hf_lmtad.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, LOWEST_P, columns_of
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
 from hf_lmtad.recipes.scales import HIGH_SHARE
-from hf_lmtad.scoring.episodes import ANY_CHANGE, LONGEST_BREAK_DAYS, LOWEST_P, columns_of
 from hf_lmtad.scoring.results import Results
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
@@ -42,12 +42,10 @@ class TripEpisodes:
 
     def summary(self, results: Results) -> pd.DataFrame:
         points, nothing = results.points, np.ones(len(results.points))
-        # In data that names no movers, the pieces of one track are one mover's.
-        track = pd.Series(points.trajectory_id, dtype="str").str.replace(r"#\d+$", "", regex=True)
         rarities = {kind: np.nan_to_num(results.rarities.get(kind, nothing), nan=1) for kind in (_STOP, _AWAY)}
         return pd.DataFrame(
             {
-                "mover": pd.Series(points.user_id, dtype="str").fillna(track),
+                "mover": mover_names(points),
                 "is_known": self._movers.own(points) != self._movers.newcomer,
                 "is_scored": ~np.isnan(results.verdicts.score),
                 "start_s": first_values(points, points.time_s),
