@@ -166,3 +166,17 @@ def test_kinds_reach_the_command_line_and_a_wrong_one_is_named(model, detect, se
     np.testing.assert_allclose(pd.read_csv(tmp_path / "a.csv")["score"], expected, atol=1e-4)
     with pytest.raises(hf_lmtad.InputError, match=r"'stops', and this model finds .*long_stop"):
         hf_lmtad.scan(service, tmp_path / "scan", kinds=["stops"], crs="metres")
+
+
+def test_dashes_between_halts_are_not_fast_running(detect):
+    def kinds_of(moves_m):
+        return {span["kind"] for span in detect(planted(np.cumsum(moves_m), resume=65), kinds="too_fast")["spans"]}
+
+    assert kinds_of([560] * 16) == {"too_fast"}
+    assert kinds_of([560, 560, 560, 560, 0, 0, 0, 0, 0, 0] * 4) == set()
+
+
+def test_circling_is_told_from_its_first_turn(detect):
+    (span,) = detect(PLANTED["circling"][0], kinds="circling")["spans"]
+    assert span["start"] <= HALF_WAY + 5
+    assert 900 < int(re.search(r"through ([\d,]+)°", span["text"])[1].replace(",", "")) < 1200  # three circles

@@ -176,6 +176,10 @@ def test_commands_apply_verdicts_and_never_write_over_them(route_model, city, tm
     scoring = ("score", route_model, data, "--alert-rate", 0.1, "--out", tmp_path / "scores.csv", "--findings")
     out.mkdir()
     lmtad(*scoring, out / "findings.csv")
+    lmtad(*scoring, out / "findings.csv")
+    pd.read_csv(out / "findings.csv").assign(assignee="night shift").to_csv(tmp_path / "shared.csv", index=False)
+    with pytest.raises(SystemExit, match="already exists"):
+        lmtad(*scoring, tmp_path / "shared.csv")
     typed = pd.read_csv(out / "findings.csv").assign(verdict="dismissed", note="seen")
     typed.to_csv(out / "findings.csv", index=False)
     with pytest.raises(SystemExit, match="already exists"):

@@ -283,3 +283,28 @@ def test_one_bad_live_point_spares_the_others():
     assert points.valid.tolist() == [True] + [False] * 6 + [True]
     assert points.trajectory_id.tolist() == ["7"] * 6 + [None, "7"]
     assert len(parse_points([], Cut())) == 0
+
+
+@pytest.mark.parametrize(
+    ("mark", "written", "meant"),
+    [
+        (".", ["950", "1,200", "35,000"], [950, 1200, 35_000]),
+        (".", ["1,200.5", "1,200", "1,200,000"], [1200.5, 1200, 1_200_000]),
+        (".", ["9,5", "1,200", "0,125"], [9.5, 1.2, 0.125]),
+        (",", ["950", "1,200", "35,000"], [950, 1.2, 35]),
+        (",", ["950", "1.200", "35.000,5"], [950, 1200, 35_000.5]),
+    ],
+)
+def test_the_other_numbers_tell_thousands_from_decimals(mark, written, meant, tmp_path):
+    frame = trip(time=SECONDS, altitude=written)
+    frame[["lat", "lon"]] = frame[["lat", "lon"]].map(lambda degrees: f"{degrees:.4f}".replace(".", mark))
+    frame.to_csv(tmp_path / "trip.csv", sep=";", index=False)
+    corpus = load_corpus(tmp_path / "trip.csv")
+    for points in (to_trajectories(corpus), parse_points(frame.to_dict("records"), cut_of(corpus))):
+        assert points.numbers["altitude"].tolist() == meant
+
+
+def test_a_digest_follows_every_value():
+    frames = [trip(time=SECONDS, altitude=[1, 2, top]) for top in (3, 3, 4)]
+    same, again, other = (to_trajectories(load_corpus(frame)).digest() for frame in frames)
+    assert same == again != other

@@ -3,11 +3,11 @@ import itertools
 import numpy as np
 import pytest
 
+from hf_lmtad.episodes import of_days
 from hf_lmtad.model.windows import windows_of
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import POSITION, Statistic
 from hf_lmtad.recipes.scales import HIGH_NATS, Scale, Tail
-from hf_lmtad.scoring import episodes
 from hf_lmtad.scoring.calibration import Calibration, calibrate
 from hf_lmtad.scoring.corpora import parts_of
 from hf_lmtad.scoring.held_out import HeldOut
@@ -139,7 +139,7 @@ def test_clean_data_keeps_its_alert_rate_whatever_its_tail(draw, count):
 
 def test_someone_who_is_always_odd_has_not_changed():
     user, usual = np.repeat([0, 1], 400), np.random.default_rng(0).random(400)
-    tempered = episodes._for_user(np.append(usual, usual**3), user)
+    tempered = of_days._for_user(np.append(usual, usual**3), user)
     assert np.mean(usual**3 < 0.01) > 0.2
     assert np.mean(tempered[user == 1] < 0.01) < 0.1
     np.testing.assert_allclose(tempered[user == 0], usual, atol=0.02)
@@ -152,7 +152,7 @@ def test_episode_odds_equal_a_sum_over_all_paths():
     for path in itertools.product((0, 1), repeat=len(evidence)):
         weight = (start / (1 - stay)) ** path[0] * np.prod([chance[pair] for pair in itertools.pairwise(path)])
         weights[path, range(len(path))] += weight * np.exp(evidence @ path)
-    ours = episodes._log_odds(evidence, np.arange(7), np.array([0, 7]), start)
+    ours = of_days._log_odds(evidence, np.arange(7), np.array([0, 7]), start)
     np.testing.assert_allclose(ours, np.log(weights[1] / weights[0]), atol=0.01)
 
 

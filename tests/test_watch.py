@@ -141,3 +141,11 @@ def test_the_manuals_recipe_for_a_broker(route_model, detect_routes, city, watch
     assert [point["n_points"] for point in points] == list(range(1, len(trip) + 1))
     expected = detect_routes(trip[["lat", "lon", "time"]].assign(user_id="999100001").to_dict("list"))
     assert (final["user_id"], final["score"]) == ("999100001", pytest.approx(expected["score"], abs=1e-4))
+
+
+def test_keys_that_are_not_read_do_not_change_what_a_point_is(route_model, detect_routes, city, watched, tmp_path):
+    points = city[:3].assign(finish="line", tags=[["wet"]] * 3)
+    assert detect_routes.monitor().update(points.iloc[0].to_dict())["n_points"] == 1
+    (tmp_path / "feed").write_text(lines_of(points))
+    with (tmp_path / "feed").open() as feed:
+        assert [event["n_points"] for event in watched(feed, route_model)] == [1, 2, 3, 3]

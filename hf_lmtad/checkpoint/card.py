@@ -27,3 +27,8 @@ def model_card(detector: Detector, summary: dict[str, Any]) -> str:
         metres=metres,
         span_of_time=span_of_time,
     )
+
+
+def held_out_figures(card: str) -> str:
+    """The one section that calibrating changes."""
+    return card.partition("## Held-out figures")[2].partition("\n## ")[0]

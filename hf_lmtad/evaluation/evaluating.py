@@ -132,7 +132,7 @@ def _scores(detect: Any, cases: list[tuple[Dataset, pd.DataFrame]]) -> pd.DataFr
     for number, (corpus, truth) in enumerate(cases):
         scores = detect.score(corpus)
         # Only a model that tells behaviour from position has both scores.
-        has_both = all(scores[name].notna().any() for name in ("behaviour_score", "position_score"))
+        has_both = all(name in scores and scores[name].notna().any() for name in ("behaviour_score", "position_score"))
         is_behaviour = number > 0 and has_both and truth["kind"].iloc[0] in BEHAVIOUR_KINDS
         locate, found = (is_spanned, scores["spans"]) if is_behaviour else (is_located, scores["surprisal"])
         located = [locate(*pair) for pair in zip(found, truth["changed"], strict=True)]

@@ -40,9 +40,8 @@ class FeedClock:
         at = bisect_left(self._arrivals, arrival.place, key=attrgetter("place"))
         around = [*self._before[at:], *self._arrivals[max(at - _POINTS, 0) : at + _POINTS]]
         others = [other for other in around if _mover(other) != _mover(arrival)]
-        latest = sorted(
-            {_mover(other): other.point.time_s for other in others if other.point.time_s > -math.inf}.values()
-        )
+        by_mover = {_mover(other): other.point.time_s for other in others if other.point.time_s > -math.inf}
+        latest = sorted(by_mover.values())
         if len(others) < _AGREEING or len(latest) < 2:
             return None
         now_s = latest[-2]  # the very latest may be wrong too
@@ -59,11 +58,7 @@ class FeedClock:
 
     def has_moved(self) -> bool:
         """Whether several movers agree that it is time for another sweep. If so, `now_s` is set."""
-        recent = [
-            (arrival.point.time_s, arrival.trajectory_id)
-            for arrival in self._recent()
-            if arrival.point.time_s > -math.inf
-        ]
+        recent = [(point.time_s, name) for _, name, _, point in self._recent() if point.time_s > -math.inf]
         if len(recent) < _POINTS:
             return False
         middle_s = median_low(time_s for time_s, _ in recent)

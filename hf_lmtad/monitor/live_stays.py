@@ -76,9 +76,8 @@ class LiveStays:
         if not stay.points:
             del self.stays[key]
         for own in (point, *later):
-            self._add(
-                key, Arrival(i, self._fields.day_id(user, own) if is_day else arrival.trajectory_id, user, own), visits
-            )
+            name = self._fields.day_id(user, own) if is_day else arrival.trajectory_id
+            self._add(key, Arrival(i, name, user, own), visits)
 
     def _has_left(self, first: Point, point: Point) -> bool:
         cut = self._fields.cut

@@ -71,7 +71,7 @@ def _download(name: str) -> list[Path]:
 
 def _train_split(folder: Path, repository: str) -> list[Path]:
     """The files that `datasets` would take: by the card's default configuration, or else by their names."""
-    remedy, card = f"name the files as {_HUB}{repository}/PATTERN", folder / "README.md"
+    remedy, card = f"name the files as {HUB_DATASETS}{repository}/PATTERN", folder / "README.md"
     config = {}
     if card.is_file() and (configs := MetadataConfigs.from_dataset_card_data(DatasetCard.load(card).data)):
         if (default := configs.get_default_config_name()) is None:

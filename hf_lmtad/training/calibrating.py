@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 from transformers import GPT2LMHeadModel
 
-from hf_lmtad.checkpoint.card import model_card
+from hf_lmtad.checkpoint.card import held_out_figures, model_card
 from hf_lmtad.checkpoint.loading import adopt, load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
 from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
@@ -118,7 +118,7 @@ def calibrate(
         if tokenizer is not None:
             raise InputError("a checkpoint has its own tokenizer; leave tokenizer out, or pass the model itself")
         detector = load_detector(model, str(processes().device))
-        earlier_card = model_card(detector, summary_of(detector))
+        earlier_figures = held_out_figures(model_card(detector, summary_of(detector)))
         may_be_updated = Path(model).is_dir() and not _is_hub_snapshot(Path(model))
     else:
         detector, may_be_updated = adopt(model, tokenizer, USUAL_ALERT_RATE), False
@@ -147,9 +147,12 @@ def calibrate(
     # Only these two change, and whatever else the user keeps in the folder stays. A link is replaced, not followed.
     with staged(Path(model, "config.json"), follow_link=False) as draft:
         write_checkpoint(detector, draft.parent)
-        card = Path(model, "README.md")
-        if card.exists() and card.read_text(encoding="utf-8", errors="replace") != earlier_card:
-            logger.warning("%s was edited, so it is kept; its held-out figures are out of date", card)
-        else:
-            draft.with_name(card.name).replace(card)
+        card, fresh = Path(model, "README.md"), draft.with_name("README.md")
+        if card.exists():
+            # As bytes, which keeps the user's own text in whatever encoding it has.
+            old, new = earlier_figures.encode(), held_out_figures(fresh.read_text(encoding="utf-8")).encode()
+            if old not in card.read_bytes():
+                logger.warning("The held-out figures in %s were edited, so they are kept, and out of date", card)
+            fresh.write_bytes(card.read_bytes().replace(old, new))
+        fresh.replace(card)
     return Path(model)

@@ -108,7 +108,8 @@ class Ground:
         """Log of the movers against each stride over those with it."""
         along, against = self.streams(rows)
         ratio = (against + 1) / (along + 1)
-        return np.log(np.where(ratio > 1, np.maximum(ratio / _TWO_WAY_RATIO, 1), ratio))
+        beyond_two_way = (against + 1) / (_TWO_WAY_RATIO * (along + 0.5))  # none seen counts as half a mover
+        return np.log(np.where(ratio > 1, np.maximum(beyond_two_way, 1), ratio))
 
     def from_range_m(self, rows: np.ndarray, key: np.ndarray) -> np.ndarray:
         """From where each stride begins to the range of its key; NaN if that has none."""
