@@ -8,6 +8,7 @@ from hf_lmtad.model.windows import windows_of
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import POSITION, Statistic
 from hf_lmtad.recipes.scales import HIGH_NATS, Scale, Tail
+from hf_lmtad.scoring.allowance import fit_allowance
 from hf_lmtad.scoring.calibration import Calibration, calibrate
 from hf_lmtad.scoring.corpora import parts_of
 from hf_lmtad.scoring.held_out import HeldOut
@@ -164,3 +165,15 @@ def test_parts_cover_the_rows_and_split_no_user(seed):
     assert np.concatenate([np.arange(300)[part] for part in parts]).tolist() == list(range(300))
     assert len(parts) > 3
     assert sum(len(set(users[part])) for part in parts) == len(set(users))
+
+
+def test_the_allowance_follows_length_but_does_not_excuse_what_is_odd_for_being_long():
+    rng, original = np.random.default_rng(0), np.ones(5000, bool)
+    duration = rng.normal(6, 1, 5000)
+    by_chance = fit_allowance(duration + rng.gumbel(size=5000), {"duration": duration}, original)
+    assert np.diff(by_chance.of({"duration": np.array([5, 7])})) == pytest.approx(2, abs=0.5)
+    has_pit_stop = rng.random(5000) < 0.06
+    duration = rng.normal(4.3, 0.02, 5000) + 0.25 * has_pit_stop
+    score = rng.gumbel(size=5000) + 9 * has_pit_stop
+    after = score - fit_allowance(score, {"duration": duration}, original).of({"duration": duration})
+    assert has_pit_stop[np.argsort(-after)[:250]].mean() > 0.95

@@ -11,9 +11,9 @@ _HIGHEST_QUANTILE, _FEWEST_ABOVE = 0.95, 50
 _ENOUGH_TRIPS = 1250  # a step from one knot to the next costs the square of this over the number of trips
 _KNOTS = (0.01, 0.25, 0.5, 0.75, 0.9, 0.97, 0.997)  # quantiles of a size; closer where trips are long
 _OF_THE_LOGGER = ("gap", "fixes")
-# Twice the length is twice the chances, and a sum over a stretch may count them twice over. A steeper line is no
-# effect of size, but shows that the long trips are the odd ones, as laps with a pit stop are.
-_STEEPEST = 2
+# A trip that is a fifth longer is excused by about a nat at most. A steeper line is no effect of having more chances,
+# but shows that the long trips are the odd ones, as laps with a pit stop are.
+_STEEPEST = 5
 _ROUNDS, _SOFTNESS = 60, 0.1
 
 
@@ -57,7 +57,9 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     penalty = np.diag([0] + [(_ENOUGH_TRIPS / len(scores)) ** 2] * (design.shape[1] - 1))
     weights = np.linalg.solve(design.T @ design + penalty, design.T @ scores)  # a start, from the mean
     weights[0] += np.quantile(scores - design @ weights, quantile)
-    most = np.concatenate([[np.inf], *(_STEEPEST * np.diff(own) for own in knots.values())])
+    # What a slower logger does is measured on copies of the same trips, and so needs no such bound.
+    slopes = {name: np.inf if name == "gap" else _STEEPEST for name in knots}
+    most = np.concatenate([[np.inf], *(slopes[name] * np.diff(own) for name, own in knots.items())])
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
         root = np.linalg.cholesky(design.T @ (design * pull[:, None]) + 2 * penalty)
