@@ -40,7 +40,8 @@ class Routes(Recipe):
 
     maps = ("lane", "road", "district", "region")
     names_expectations = False
-    size = Size(layers=1, heads=2, width=64, learning_rate=6e-3)  # a second layer predicts no better
+    # A second layer predicts no better. At the tokens' rate the block drowns them, and a berth is never learnt.
+    size = Size(layers=1, heads=2, width=64, learning_rate=2e-3, token_boost=3)
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)
