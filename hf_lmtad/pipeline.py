@@ -187,10 +187,12 @@ class TrajectoryAnomalyPipeline(Pipeline):
         """A row for each encounter or disruption among routes, the strongest first."""
         return self.scores_and_events(load_corpus(data, like=self.cut, **load_options))[1]
 
-    def scores_and_events(self, corpus: Dataset, **options: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    def scores_and_events(
+        self, corpus: Dataset, *, progress: bool = True, **options: Any
+    ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What `score` and `events` give, from one pass. The options are alert_rate, kinds and finished."""
         options = self._options(options)
-        scores, events = survey(corpus, [self.detector.only(options.pop("kinds"))], **options)
+        scores, events = survey(corpus, [self.detector.only(options.pop("kinds"))], progress=progress, **options)
         return with_disruption_ids(to_frame(scores), events), events
 
     def movers(self, scores: pd.DataFrame, events: pd.DataFrame | None = None) -> pd.DataFrame:

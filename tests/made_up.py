@@ -53,6 +53,8 @@ def made_up_scores(corpus, odd, **columns):
         "end_time": rows["start_time"] + pd.Timedelta(minutes=FIXES - 1),
         "spans": spans,
         "score": [own[0]["score"] if own else 0.5 for own in spans],
+        "behaviour_score": [own[0]["score"] if own else 0.5 for own in spans],
+        "odd_kinds": [own[0]["kind"] if own else None for own in spans],
         "is_anomaly": [bool(own) for own in spans],
         "category": [own[0]["category"] if own else "behaviour" for own in spans],
         "surprisal": [np.ones(count) for count in rows["n_points"]],

@@ -245,6 +245,51 @@ def test_findings_movers_and_events_link_to_each_other(visit, tmp_path):
     assert listed(page) == findings.query("user_id == '102' and kind == 'silence'")["finding_id"].tolist()
 
 
+def test_a_models_events_and_movers_lead_to_each_other_and_to_findings(visit, detect_strictly, city, tmp_path):
+    trips = with_a_meeting(city[city["trajectory_id"].isin(city["trajectory_id"].unique()[:300])])
+    findings, events = detect_strictly.findings(trips), detect_strictly.events(trips)
+    scores = detect_strictly.score(trips)
+    movers = detect_strictly.movers(scores, events)
+    page = visit(write_report(detect_strictly, trips, tmp_path / "report.html"))
+
+    event = events.iloc[0]
+    assert event.user_ids == ["cab-a", "cab-b"]
+    page.click("#top-event a")
+    assert (page.inner_text("#who"), page.inner_text("#what")) == ("cab-a and cab-b", event.text)
+    members = findings[(findings["event_id"] == event.event_id) & (findings["category"] == "behaviour")]
+    assert listed(page) == members["finding_id"].tolist() and set(members["user_id"]) == {"cab-a", "cab-b"}
+    circle = [float(page.get_attribute("#overlay .event circle", name)) for name in ("cx", "cy", "r")]
+    for track in ("#overlay .track >> nth=0", "#overlay .track >> nth=1"):
+        assert np.linalg.norm(pixels(page, track) - circle[:2], axis=1).min() < circle[2]
+    page.keyboard.press("j")
+    assert_shows(page, members.iloc[0], trips, unit_m_per_s=1 / 3.6)
+    page.click("#who a")
+    assert page.locator("#below .entry", has_text="encounter").get_attribute("data-id") == event.event_id
+
+    page.click("h1 a")
+    page.click("#tabs >> text=Movers")
+    assert (listed(page), page.inner_text("#who")) == (movers["user_id"].tolist(), movers["user_id"][0])
+    mover = movers[movers["trajectories"] > 8].iloc[0]
+    page.click(f"#list [data-id='{mover.user_id}']")
+    assert page.inner_text("#what") == mover.text
+    assert f"{mover.flagged} of {mover.trajectories} trips flagged" in page.inner_text("#head")
+    oddest = scores[scores["user_id"] == mover.user_id].nlargest(8, "behaviour_score")
+    assert page.locator("#oddest .line").all_inner_texts() == oddest["trajectory_id"].tolist()
+    assert page.locator("#overlay .track").count() == 8
+
+
+def with_a_meeting(trips):
+    """Two more cabs repeat the first trip, ten minutes apart, and each waits 50 minutes half way."""
+    trip = trips[trips["trajectory_id"] == trips["trajectory_id"].iloc[0]]
+    trip = trip.iloc[np.sort(np.append(np.arange(len(trip)), [len(trip) // 2] * 200))]
+    time = trip["time"].iloc[0] + pd.to_timedelta(15 * np.arange(len(trip)), "s")
+    cabs = [
+        trip.assign(trajectory_id=cab, user_id=cab, time=time + pd.Timedelta(minutes=later))
+        for cab, later in (("cab-a", 0), ("cab-b", 10))
+    ]
+    return pd.concat([trips, *cabs], ignore_index=True)
+
+
 def test_streets_load_only_after_the_button(visit, harbour):
     page = visit(harbour[0])
     tile = page.locator("#scale").screenshot()
@@ -335,6 +380,18 @@ def test_nothing_scored_or_nothing_flagged(visit, detect_routes, city, tmp_path)
     write_made_up(tmp_path / "report.html", crossings(range(2)), {}, columns={"score": np.arange(6.0)})
     page.reload()
     assert (page.inner_text("#who"), page.inner_text("#highest td >> nth=1")) == ("Nothing was flagged", "5.0")
+
+
+def test_an_episode_that_begins_within_a_trip_is_drawn_from_there(visit, tmp_path):
+    points = crossings()
+    trip = points[points["trajectory_id"] == "101-3"]
+    inside = np.array(hf_lmtad.load_corpus(points)["trajectory_id"]) == "101-3"
+    columns = {"in_episode": inside, "episode_score": 12.0 * inside, "episode_change": "away"}
+    columns |= {"episode_start": trip["time"].iloc[20], "episode_end": trip["time"].iloc[-1]}
+    write_made_up(tmp_path / "report.html", points, {}, columns=columns)
+    page = visit(tmp_path / "report.html")
+    page.click("#begin")
+    assert pixels(page, "#overlay .episode")[[0, -1]] == pytest.approx(pixels(page, "#track")[[20, -1]], abs=0.2)
 
 
 def test_longitude_180_does_not_tear_the_map_or_an_area(visit, tmp_path):

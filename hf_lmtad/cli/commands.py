@@ -75,7 +75,8 @@ def watch(
 def report(model: str, data: str, out: Path, overwrite: bool = False, **options: Any) -> None:
     require_other_file(out, data)
     require_writable(out, is_report, overwrite)
-    logger.info("Wrote %s", hf_lmtad.write_report(_pipeline(model), data, out, overwrite=overwrite, **options))
+    hf_lmtad.write_report(_pipeline(model), data, out, overwrite=overwrite, progress=_shows_progress(), **options)
+    logger.info("Wrote %s", out)
 
 
 def calibrate(**options: Any) -> None:

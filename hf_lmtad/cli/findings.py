@@ -53,7 +53,7 @@ def _print_fleet(movers: pd.DataFrame, events: pd.DataFrame) -> None:
     """Only the movers that chance would seldom give in a fleet of this size."""
     movers = movers.astype(dict.fromkeys(["p_value", "position_score", "position_p_value"], float))
     is_faulty, rare = movers["category"] == "position", _FLEET_P / max(len(movers), 1)
-    faulty = movers[is_faulty].assign(score=movers["position_score"], p_value=movers["position_p_value"])
+    faulty = movers.assign(score=movers["position_score"], p_value=movers["position_p_value"])[is_faulty]
     for title, own in (("Unusual movers", movers[~is_faulty]), ("Movers with faulty positions", faulty)):
         if len(own := own[own["p_value"] < rare]):
             print(f"\n{title}: {len(own):,}. The strongest:")

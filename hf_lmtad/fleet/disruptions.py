@@ -49,8 +49,8 @@ def find_disruptions(traces: Traces, mover: np.ndarray, say: Dialect) -> list[Ha
     candidates = sorted(_candidates(traces, mover), key=lambda candidate: -candidate.score)
     distinct = _distinct(candidates, traces)
     distinct.sort(key=lambda own: -traces.passages[own.way].to_numpy()[own.passages].mean())
-    found = _with_knock_ons([_described(own, traces, say) for own in distinct], traces.reach.scales.extent_m, say)
-    return _with_repeats_shared(found)
+    found = [_described(own, traces, mover, say) for own in distinct]
+    return _with_repeats_shared(_with_knock_ons(found, traces.reach.scales.extent_m, say))
 
 
 def _with_delays(passages: pd.DataFrame, extent_m: float) -> pd.DataFrame:
@@ -167,7 +167,7 @@ def _with_repeats_shared(found: list[Happening]) -> list[Happening]:
     return shared
 
 
-def _described(candidate: _Candidate, traces: Traces, say: Dialect) -> Happening:
+def _described(candidate: _Candidate, traces: Traces, mover: np.ndarray, say: Dialect) -> Happening:
     odd = traces.passages.iloc[candidate.passages]
     centre, radius_m = circle_around(odd[SPACE].to_numpy(), traces.reach.stride_m)
     trips = odd.groupby("row").agg({"start_s": "max", "end_s": "max", "lost_s": "sum"})
@@ -176,9 +176,12 @@ def _described(candidate: _Candidate, traces: Traces, say: Dialect) -> Happening
     what = _WHAT[candidate.way]
     if candidate.way == "held_up":
         what += f", by about {duration(trips['lost_s'].median())} each"
-    text = (
-        f"{candidate.odd:,} of {candidate.present:,} {say.movers} {what}, within {say.distance(radius_m)} and"
-        f" {duration(end_s - start_s)}; usually {one_in(candidate.usual)} there"
-    )
-    rows = trips.index.to_numpy()
+    what += f", within {say.distance(radius_m)} and {duration(end_s - start_s)}"
+    rows, share = trips.index.to_numpy(), f"{candidate.odd:,} of {candidate.present:,}"
+    # The share is that of the strongest streak, which may have taken in others.
+    members = len(np.unique(mover[rows]))
+    text = f"{share} {say.movers} {what}"
+    if members > candidate.odd:
+        text = f"{members:,} {say.movers} {what}: {share} where it was plainest"
+    text += f"; usually {one_in(candidate.usual)} there"
     return Happening(DISRUPTION, start_s, end_s, centre, radius_m, rows, candidate.score, text, candidate.way)

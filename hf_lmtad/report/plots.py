@@ -40,6 +40,7 @@ def write_report(
     kinds: Kinds = None,
     overwrite: bool = False,
     reviewed: Any = None,
+    progress: bool = True,
     **load_options: Any,
 ) -> Path:
     """Score `data` and write one HTML file, which makes no request unless `basemap` asks for streets.
@@ -53,7 +54,7 @@ def write_report(
     earlier = read_reviewed(reviewed)
     with staged_file(out, is_report, overwrite) as draft:
         corpus = load_corpus(data, like=detect.cut, **load_options)
-        scores, events = detect.scores_and_events(corpus, alert_rate=alert_rate, kinds=kinds)
+        scores, events = detect.scores_and_events(corpus, alert_rate=alert_rate, kinds=kinds, progress=progress)
         scored = _scored(detect, corpus, scores, alert_rate, kinds)
         notes = cut_short_notes(summary_of(detect.detector))
         findings = with_event_ids(findings_table(scores, corpus, earlier, positions=True), events)

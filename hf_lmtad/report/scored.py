@@ -34,6 +34,12 @@ class Scored:
     def points(self, rows: np.ndarray) -> Trajectories:
         return to_trajectories(self.corpus, rows)
 
+    def points_between(self, rows: np.ndarray, start: pd.Timestamp, end: pd.Timestamp) -> Trajectories:
+        """The times are on the scores' clock, which is the local one if it states no zone."""
+        points = self.points(rows)
+        clock_s = points.time_s + (0 if start.tzinfo else points.utc_offset_s)
+        return points.where((clock_s >= start.timestamp()) & (clock_s <= end.timestamp()))
+
     def tokens(self, rows: np.ndarray) -> dict[int, pd.DataFrame]:
         """Each row's predicted tokens. They come back by id, so rows that share an id are asked for in turn."""
         ids = self.scores["trajectory_id"].iloc[rows].set_axis(rows)

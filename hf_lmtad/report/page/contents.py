@@ -56,7 +56,7 @@ def page_contents(scored: Scored, tables: Tables, basemap: bool) -> Json:
         "findings": cells,
         "trajectory_scores": short_numbers(scored.score[wanted["row"].sort_index().to_numpy(int)]),
         "earlier": _earlier(tables.reviewed, wanted),
-        "movers": mover_entries(scored, tables.movers, named, offset_s),
+        "movers": mover_entries(scored, tables.movers, named, grid, offset_s),
         "events": events,
         "highest": _highest(scored) if wanted.empty else [],
         **_background(scored, grid),

@@ -11,30 +11,56 @@ from hf_lmtad.review.table import iso_time
 
 MOST_MOVERS, MOST_EVENTS = 2000, 1000
 _HISTORY_POINTS, _ALL_HISTORY_POINTS = 600, 400_000
-_EVENTS_WITH_TRACKS, _EVENT_MOVERS, _EVENT_TRACK_POINTS = 100, 20, 60
+_EVENTS_WITH_TRACKS, _EVENT_MOVERS, _TRACK_POINTS = 100, 20, 60
+_MOVERS_WITH_ODDEST, _ODDEST_TRAJECTORIES = 100, 8
 _LEAST_MARGIN = pd.Timedelta(minutes=30)
 
 
-def mover_entries(scored: Scored, movers: pd.DataFrame | None, named: Iterable[str], offset_s: float) -> list[Json]:
+def mover_entries(
+    scored: Scored, movers: pd.DataFrame | None, named: Iterable[str], grid: Grid, offset_s: float
+) -> list[Json]:
     """The most unusual first. `named` are those with findings or events, who are listed before any others."""
     table = pd.DataFrame(columns=["user_id", "score", "text"]) if movers is None else movers
     table = table.assign(user_id=table["user_id"].fillna("")).drop_duplicates("user_id").set_index("user_id")
     known = table.to_dict("index")
-    wanted = [user for user in dict.fromkeys([*table.index[:100], *named, *table.index]) if user in scored.rows_of]
+    wanted = [
+        user
+        for user in dict.fromkeys([*table.index[:_MOVERS_WITH_ODDEST], *named, *table.index])
+        if user in scored.rows_of
+    ]
     users, names = wanted[:MOST_MOVERS], _names(scored, wanted[:MOST_MOVERS])
     most_points = min(_HISTORY_POINTS, _ALL_HISTORY_POINTS // max(len(users), 1))
     rank = {user: i for i, user in enumerate(known)}
+    is_disrupted = scored.scores.reindex(columns=["disruption_id"])["disruption_id"].notna().to_numpy()
     return [
         {
             "id": user,
             "name": names.get(user),
             "trajectories": len(scored.rows_of[user]),
             "flagged": int(scored.flagged[scored.rows_of[user]].sum()),
+            "disrupted": int(is_disrupted[scored.rows_of[user]].sum()),
+            "unscored": int(np.isnan(scored.score[scored.rows_of[user]]).sum()),
             **{name: value for name in ("score", "text") if pd.notna(value := known.get(user, {}).get(name))},
             "threshold": threshold if np.isfinite(threshold := scored.threshold_of(user) or np.nan) else None,
             **_history(scored, scored.rows_of[user], most_points, offset_s),
+            "oddest": _oddest(scored, scored.rows_of[user], grid, offset_s) if i < _MOVERS_WITH_ODDEST else [],
         }
-        for user in sorted(users, key=lambda user: rank.get(user, len(rank)))
+        for i, user in enumerate(sorted(users, key=lambda user: rank.get(user, len(rank))))
+    ]
+
+
+def _oddest(scored: Scored, rows: np.ndarray, grid: Grid, offset_s: float) -> list[Json]:
+    """A mover may be often a little odd and have no finding. These trajectories then show what its words mean."""
+    own = scored.scores.iloc[rows].set_axis(rows).dropna(subset="behaviour_score")
+    return [
+        {
+            "trajectory_id": one.trajectory_id,
+            "start_time": iso_time(one.start_time, offset_s),
+            "score": round(one.score, 1),
+            "kinds": one.odd_kinds if pd.notna(one.odd_kinds) else "",
+            "lines": grid.outlines(scored.points(np.array([one.Index])), _TRACK_POINTS) if scored.is_route else [],
+        }
+        for one in own.nlargest(_ODDEST_TRAJECTORIES, "behaviour_score").itertuples()
     ]
 
 
@@ -67,7 +93,7 @@ def event_entries(scored: Scored, events: pd.DataFrame | None, grid: Grid, offse
     for rank, event in enumerate(events.head(MOST_EVENTS).to_dict("records")):
         users = [str(user) for user in event["user_ids"]]
         yield {
-            **{name: event[name] for name in ("event_id", "kind", "text")},
+            **{name: event[name] for name in ("event_id", "kind", "way", "text") if pd.notna(event.get(name))},
             **{name: iso_time(event[name], offset_s) for name in ("start_time", "end_time")},
             **{name: float(event[name]) for name in (east, north, "radius_m", "score")},
             "user_ids": users,
@@ -81,6 +107,6 @@ def _tracks(scored: Scored, event: Json, users: list[str], grid: Grid) -> Iterat
     start, end = event["start_time"] - margin, event["end_time"] + margin
     for user in users:
         own = scored.scores[["start_time", "end_time"]].iloc[rows := scored.rows_of.get(user, np.empty(0, int))]
-        trips = scored.points(rows[((own["start_time"] <= end) & (own["end_time"] >= start)).to_numpy()])
-        trips = trips.where((trips.time_s >= start.timestamp()) & (trips.time_s <= end.timestamp()))
-        yield {"user_id": user, "lines": grid.outlines(trips, _EVENT_TRACK_POINTS)}
+        rows = rows[((own["start_time"] <= end) & (own["end_time"] >= start)).to_numpy()]
+        trips = scored.points_between(rows, start, end)
+        yield {"user_id": user, "lines": grid.outlines(trips, _TRACK_POINTS)}

@@ -45,6 +45,8 @@ def _scoring_notes(scored: Scored) -> list[str]:
         notes.append(f"Flagged: {scored.flagged.sum() / (~unscored).sum():.1%} of those scored")
         notes += [] if scored.threshold is None else [f"Threshold: a score of {scored.threshold:.2f}"]
         notes += ["Each known user has a threshold of their own"] * bool(scored.user_thresholds)
+    if (~scored.flagged & (scores["spans"].map(len) > 0).to_numpy()).any():
+        notes.append("A finding has the score of its own stretch, so one may be listed whose whole trip is not flagged")
     if (scores["is_anomaly"].isna() & ~unscored).any():
         notes.append("The model was calibrated on too few trajectories to flag behaviour, so it is only ranked")
     for lead, chosen in (("Not scored", unscored), ("Scored with a limit", ~unscored)):

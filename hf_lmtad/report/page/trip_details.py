@@ -84,7 +84,7 @@ def _other_tracks(
     """How others go between the ends of this trip, or else past its odd stretch; or else the mover's own trips."""
     if isinstance(finding.episode_rows, np.ndarray):
         rows = finding.episode_rows[:: -(-len(finding.episode_rows) // _MOST_OTHERS)]
-        episode = grid.outlines(scored.points(rows), _OTHER_POINTS)
+        episode = grid.outlines(scored.points_between(rows, finding.start_time, finding.end_time), _OTHER_POINTS)
         return {"episode": episode, "own_trips": _own_trips(scored, finding.row, grid)}
     if finding.kind == "out_of_range":
         return {"own_trips": _own_trips(scored, finding.row, grid)}

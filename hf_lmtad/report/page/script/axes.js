@@ -4,6 +4,7 @@ import { clockWords, DAY, dayWords, HOUR, MINUTE, monthWords, numberWords } from
 
 const CHART_MARGIN = { left: 44, right: 8, top: 14, bottom: 20 };
 const TICK_PIXELS = 75;
+const TICK_CHAR_PIXELS = 6.5;
 const MONTH = 30.4 * DAY;
 const TIME_STEPS = [
   ...[1, 2, 5, 10, 15, 30].map((minutes) => minutes * MINUTE),
@@ -75,9 +76,9 @@ export function chart({ xRange, yRange, isTime = true, isCount = false }, draw) 
         svg("path", { class: "rule", d: `M${x(across[0])},${y(value)}H${x(across[1])}` }),
         svg("text", { class: "y-tick", x: CHART_MARGIN.left - 5, y: y(value) + 4, "text-anchor": "end" }, text),
       ]),
-      xTicks.map(([value, text]) =>
-        svg("text", { x: x(value), y: height - 4, "text-anchor": x(value) > width - 25 ? "end" : "middle" }, text),
-      ),
+      xTicks
+        .filter(([value, text]) => x(value) + (text.length * TICK_CHAR_PIXELS) / 2 <= width)
+        .map(([value, text]) => svg("text", { x: x(value), y: height - 4, "text-anchor": "middle" }, text)),
       draw(x, y),
     ];
   });

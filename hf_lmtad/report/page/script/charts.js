@@ -124,8 +124,12 @@ export function historyPanel(mover, selected) {
     svg("path", { class: "others", d: dotsOf(times.map((time, i) => [x(time), y(scores[i])])) }),
     own.toReversed().map((finding) => {
       const pixel = [x(finding.start), y(finding.trajectoryScore)];
+      // A finding may come hours into its trip. A line ties it to the trip's own dot, or they would look like two trips.
+      const tripStart = times.findLast((time) => time <= finding.start) ?? finding.start;
+      const isTied = contents.is_route && Math.abs(scores[times.indexOf(tripStart)] - finding.trajectoryScore) < 0.06;
       const title = `${spaced(finding.kind)}, ${startWords(finding)}`;
       return [
+        isTied && svg("path", { class: "tie", d: pathOf([[x(tripStart), pixel[1]], pixel]) }),
         finding === selected && circleMark(pixel, 9, { class: "halo" }),
         svg(
           "a",
@@ -136,7 +140,7 @@ export function historyPanel(mover, selected) {
     }),
   ]);
   holder.id = "history";
-  const hint = joined(`each ${TRAJECTORY_NOUN}'s score`, mover.threshold !== null && "dashes: threshold");
+  const hint = joined(`each whole ${TRAJECTORY_NOUN}'s score`, mover.threshold !== null && "dashes: threshold");
   return panel("Over time", hint, holder);
 }
 

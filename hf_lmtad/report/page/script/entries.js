@@ -52,7 +52,13 @@ export function findingEntry(finding) {
 
 export function moverFacts(mover) {
   const flagged = `${numberWords(mover.flagged)} of ${counted(mover.trajectories, TRAJECTORY_NOUN)} flagged`;
-  return joined(counted(findingsByMover.get(mover.id)?.length ?? 0, "finding"), flagged, scoreWords(mover));
+  // Its words count neither of these among its trips.
+  const uncounted = [
+    mover.disrupted > 0 && `${numberWords(mover.disrupted)} in a disruption`,
+    mover.unscored > 0 && `${numberWords(mover.unscored)} not scored`,
+  ];
+  const found = counted(findingsByMover.get(mover.id)?.length ?? 0, "finding");
+  return joined(found, flagged, ...uncounted, scoreWords(mover));
 }
 
 export function moverEntry(mover) {
@@ -62,7 +68,7 @@ export function moverEntry(mover) {
 
 export function eventTitle(event) {
   const who = event.user_ids.length === 2 ? event.user_ids.map((id) => moverWords(id)).join(" and ") : "";
-  return who || counted(event.user_ids.length, MOVER_NOUN);
+  return who || `${counted(event.user_ids.length, MOVER_NOUN)} ${spaced(event.way ?? "")}`.trim();
 }
 
 export function eventEntry(event) {

@@ -101,7 +101,7 @@ function relatedPanels(finding) {
   const event = eventById.get(finding.event_id);
   const more = others.length > MOST_RELATED ? `the first ${MOST_RELATED} of ${numberWords(others.length)}` : "";
   return [
-    event && panel("Part of an event", "", eventEntry(event)),
+    event && panel("An event at that time", `which this ${TRAJECTORY_NOUN} was in`, eventEntry(event)),
     others.length > 0 && panel(`Also from ${whoWords(finding)}`, more, others.slice(0, MOST_RELATED).map(findingEntry)),
   ];
 }

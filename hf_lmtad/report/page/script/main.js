@@ -20,6 +20,7 @@ function drawPage() {
   const [lists, selected] = [filtered(), findingById.get(state.finding)];
   const view = selected ? findingView(selected, findingsIn(lists), drawPage) : overview(lists);
   document.body.classList.toggle("is-finding", Boolean(selected));
+  document.body.classList.toggle("is-chosen", Boolean(state.mover || state.event));
   for (const part of ["head", "beside", "below"]) fill(byId(part), view[part]);
   drawSidebar(lists);
   pointOut(null);

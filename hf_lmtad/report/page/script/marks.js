@@ -10,6 +10,7 @@ const CLUSTER_PIXELS = 20;
 const ARROW_GAP_PIXELS = 70;
 const LABEL_CHARS = 36;
 const CHAR_PIXELS = 7;
+const LOUD_CHAR_PIXELS = 8.5;
 const LABEL_PIXELS = 15;
 
 export function lineMark(view, points, attributes) {
@@ -58,7 +59,7 @@ export function labelMarks(view, labels) {
   const taken = [];
   return labels.map(({ pixel: [x, y], text, gap = 8, isLoud = false }) => {
     const short = text.length > LABEL_CHARS ? `${text.slice(0, LABEL_CHARS - 1)}…` : text;
-    const width = short.length * CHAR_PIXELS;
+    const width = short.length * (isLoud ? LOUD_CHAR_PIXELS : CHAR_PIXELS);
     const sides = [
       [x + gap, y, "start"],
       [x - gap - width, y, "end"],

@@ -1,19 +1,30 @@
 // The view with no finding selected: all that passes the filters, or one mover, or one event.
 import { historyPanel, whenPanel } from "./charts.js";
-import { contents, eventById, findings, hueOfKind, hueStyle, moverById, tally } from "./data.js";
+import { clockTime, contents, eventById, findings, hueOfKind, hueStyle, moverById, tally } from "./data.js";
 import { html, panel } from "./dom.js";
-import { eventEntry, eventTitle, findingEntry, kindBadge, moverEntry, moverFacts, scoreWords } from "./entries.js";
+import {
+  eventEntry,
+  eventTitle,
+  findingEntry,
+  kindBadge,
+  moverEntry,
+  moverFacts,
+  scoreWords,
+  TRAJECTORY_NOUN,
+} from "./entries.js";
 import { listScene } from "./scenes.js";
 import { eventLink, findingLink, findingsIn, linkTo, moverLink, state } from "./state.js";
 import {
   capitalised,
   counted,
+  dateWords,
   joined,
   moverWords,
   numberWords,
   periodWords,
   placeWords,
   spaced,
+  startWords,
   whoWords,
 } from "./words.js";
 
@@ -39,23 +50,59 @@ function moverHead(mover) {
   ];
 }
 
+/** What the mover's words rest on, as it may have no findings. */
+function oddestPanel(mover) {
+  const row = (one) => {
+    const start = clockTime(one.start_time);
+    const when = one.start_time && (contents.is_route ? startWords({ ...one, start }) : dateWords(start));
+    const name = [when, contents.is_route && html("small", { class: "line" }, one.trajectory_id)];
+    const cells = [name, spaced(one.kinds).replaceAll(",", ", "), one.score.toFixed(1)];
+    return html(
+      "tr",
+      {},
+      cells.map((cell) => html("td", {}, cell)),
+    );
+  };
+  const headings = html(
+    "tr",
+    {},
+    [capitalised(TRAJECTORY_NOUN), "Odd in", "Score"].map((text) => html("th", {}, text)),
+  );
+  const table = html("table", { id: "oddest" }, headings, mover.oddest.map(row));
+  return mover.oddest.length > 0 && panel(`Oddest ${TRAJECTORY_NOUN}s`, "by behaviour, flagged or not", table);
+}
+
 function eventHead(event) {
+  const unnamed = event.user_ids.length - MOST_NAMED;
   return [
     headRow(html("a", { href: linkTo({ event: "", list: "events" }) }, "‹ All events")),
     summaryHead(eventTitle(event), event),
-    html("p", { class: "facts" }, joined(periodWords(event), placeWords(event), scoreWords(event))),
-    headRow(event.user_ids.slice(0, MOST_NAMED).map((id) => html("a", { href: moverLink(id) }, moverWords(id)))),
+    html("p", { class: "facts" }, joined(whenAndWhere(event), scoreWords(event))),
+    headRow(
+      event.user_ids.slice(0, MOST_NAMED).map((id) => html("a", { href: moverLink(id) }, moverWords(id))),
+      unnamed > 0 && html("a", { href: linkTo({ list: "movers" }) }, `and ${numberWords(unnamed)} more`),
+    ),
   ];
 }
 
-function strongestHead(shown, noun, titleOf, linkOf) {
+function whenAndWhere(item) {
+  return joined(periodWords(item), placeWords(item));
+}
+
+function strongestHead(shown, noun, titleOf, linkOf, factsOf = whenAndWhere) {
   const [top] = shown;
   return [
     html("small", {}, `The strongest of ${counted(shown.length, noun)}`),
     summaryHead(html("a", { href: linkOf(top) }, titleOf(top)), top),
-    html("p", { class: "facts" }, joined(periodWords(top), placeWords(top))),
+    html("p", { class: "facts" }, factsOf(top)),
     headRow(html("a", { id: "begin", href: linkOf(top) }, "Review it ›")),
   ];
+}
+
+/** What befell many at once may matter more than any one finding, so it is on the first screen too. */
+function topEventLine([top]) {
+  const link = top && html("a", { href: eventLink(top.event_id) }, eventTitle(top));
+  return top && html("p", { id: "top-event" }, "The strongest event: ", link, `, ${startWords(top)}. ${top.text}`);
 }
 
 function emptyHead() {
@@ -101,8 +148,13 @@ function overviewHead(lists, mover, event) {
   if (lists.events.length && (state.list === "events" || !shown.length)) {
     return strongestHead(lists.events, "event", eventTitle, (top) => eventLink(top.event_id));
   }
-  const noun = state.list === "faults" ? "data fault" : "finding";
-  return shown.length ? strongestHead(shown, noun, whoWords, findingLink) : emptyHead();
+  if (lists.movers.length && state.list === "movers") {
+    const [titleOf, linkOf] = [(top) => moverWords(top.id), (top) => moverLink(top.id)];
+    return strongestHead(lists.movers, "mover", titleOf, linkOf, moverFacts);
+  }
+  if (!shown.length) return emptyHead();
+  if (state.list === "faults") return strongestHead(shown, "data fault", whoWords, findingLink);
+  return [strongestHead(shown, "finding", whoWords, findingLink), topEventLine(lists.events)];
 }
 
 export function overview(lists) {
@@ -113,7 +165,7 @@ export function overview(lists) {
     head: overviewHead(lists, mover, event),
     scene: listScene(lists),
     beside: [
-      mover ? historyPanel(mover) : whenPanel(shown),
+      mover ? [historyPanel(mover), oddestPanel(mover)] : whenPanel(shown),
       lists.behaviour.length > 0 &&
         panel("Unusual behaviour", "by kind; a finding may have several", kindBars(lists.behaviour, "behaviour")),
       lists.faults.length > 0 && panel("Data faults", faults, kindBars(lists.faults, "faults")),
@@ -122,9 +174,14 @@ export function overview(lists) {
     below: [
       (mover || event) &&
         ["movers", "events"].includes(state.list) &&
-        topPanel("Its findings", "behaviour", lists.behaviour, findingEntry),
-      !mover && topPanel("Top movers", "movers", lists.movers, moverEntry),
-      !event && topPanel("Top events", "events", lists.events, eventEntry),
+        topPanel(
+          event ? "Its movers' findings at that time" : "Its findings",
+          "behaviour",
+          lists.behaviour,
+          findingEntry,
+        ),
+      !mover && topPanel(event ? "Its movers" : "Top movers", "movers", lists.movers, moverEntry),
+      !event && topPanel(mover ? "Its events" : "Top events", "events", lists.events, eventEntry),
     ],
   };
 }

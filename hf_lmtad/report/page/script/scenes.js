@@ -1,6 +1,7 @@
 // What the map shows for a list, a trip or a day. map.js says what a scene is.
-import { contents, eventById, hueAt, hueOfKind, hueStyle, positionOf, tally } from "./data.js";
-import { dotsOf, legendKey, svg } from "./dom.js";
+import { contents, eventById, hueAt, hueOfKind, hueStyle, moverById, positionOf, tally } from "./data.js";
+import { dotsOf, html, legendKey, svg } from "./dom.js";
+import { eventTitle } from "./entries.js";
 import { pixelsApart } from "./gestures.js";
 import { normalPoints } from "./ground.js";
 import { areaBox, circleMark, findingMarks, headingMarks, labelMarks, lineMark } from "./marks.js";
@@ -41,15 +42,36 @@ function eventMark(view, event) {
   return svg("a", { class: "event", href: eventLink(event.event_id), tabindex: -1 }, circle);
 }
 
-function listFrame(shown, area, event, eventPoints) {
+function listFrame(shown, area, event, trackPoints) {
   if (area) return area;
   if (event) {
     const [[x, y], radius] = [toPlane(positionOf(event)), eventRadius(event)];
-    return [[x - radius, y - radius], [x + radius, y + radius], ...withoutStrays(eventPoints)];
+    return [[x - radius, y - radius], [x + radius, y + radius], ...withoutStrays(trackPoints)];
   }
   const points = pointsOf(shown);
-  if (!contents.is_route && points.length > 20) return withoutStrays(points);
+  if (trackPoints.length) return [...points, ...withoutStrays(trackPoints)];
+  if (!contents.is_route && points.length > 20 && !state.mover) return withoutStrays(points);
   return [...withoutStrays(points), ...normalFrame];
+}
+
+/** Those of an event's movers, or else the oddest trips of the chosen mover. */
+function listTracks(event) {
+  const planeLines = (own) => own.lines.map((line) => planeLine(line));
+  if (event) {
+    return event.tracks.map((own, i) => ({
+      name: moverWords(own.user_id),
+      hue: hueAt((i + 4) % 8),
+      lines: planeLines(own),
+    }));
+  }
+  const lines = ((state.mover && moverById.get(state.mover)?.oddest) || []).flatMap(planeLines);
+  return lines.length ? [{ name: "its oddest trips", hue: "ink", lines }] : [];
+}
+
+/** Beside its circle. */
+function eventLabel(view, event) {
+  const pixel = view.toPixel(toPlane(positionOf(event)));
+  return { pixel, text: eventTitle(event), gap: Math.max(eventRadius(event) * view.scale, HALO_PIXELS) + 4 };
 }
 
 export function listScene(lists) {
@@ -66,11 +88,7 @@ export function listScene(lists) {
     southWest,
     [southWest[0] + (sides[2] - sides[0]) / (contents.geographic ? 360 : 1), toPlane(sides.slice(2))[1]],
   ];
-  const tracks = (event?.tracks ?? []).map((track, i) => ({
-    name: moverWords(track.user_id),
-    hue: hueAt((i + 4) % 8),
-    lines: track.lines.map((line) => planeLine(line)),
-  }));
+  const tracks = listTracks(event);
   const first = shown.find(positionOf);
   return {
     subject: linkTo({}),
@@ -83,7 +101,7 @@ export function listScene(lists) {
       tracks.flatMap((track) => track.lines.flat()),
     ),
     legend: [
-      shownEvents.length > 0 && legendKey("odd", "event"),
+      shownEvents.length > 0 && html("span", { class: "key ring" }, "event"),
       tracks.length <= MOST_TRACK_KEYS && tracks.map((track) => legendKey(track.hue, track.name)),
       tally(shown.map((finding) => finding.kind)).map(([kind]) => legendKey(hueOfKind(kind), spaced(kind))),
       BACKGROUND_KEY,
@@ -95,7 +113,12 @@ export function listScene(lists) {
         lines.map((line) => lineMark(view, line, { class: "track", style: hueStyle(hue) })),
       ),
       findingMarks(view, shown),
-      first && labelMarks(view, [{ pixel: view.toPixel(pointsOf([first])[0]), text: whoWords(first), gap: 14 }]),
+      labelMarks(view, [
+        ...(first && !state.mover
+          ? [{ pixel: view.toPixel(pointsOf([first])[0]), text: whoWords(first), gap: 14 }]
+          : []),
+        ...shownEvents.slice(0, 1).map((one) => eventLabel(view, one)),
+      ]),
     ],
   };
 }

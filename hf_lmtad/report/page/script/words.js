@@ -72,7 +72,9 @@ export function periodWords(item) {
   if (!(item.end > item.start)) return startWords(item);
   const endDate = dateWords(item.end) === dateWords(item.start) ? "" : `${dateWords(item.end)}, `;
   const period = `${dateWords(item.start)}, ${clockWords(item.start)} to ${endDate}${clockWords(item.end)}`;
-  return `${period} ${zoneAfterTime(item.start_time)} · ${durationWords(item.end - item.start)}`;
+  // An episode's own words say how long it lasted, and may count whole days.
+  const length = item.kind !== "episode" && durationWords(item.end - item.start);
+  return joined(`${period} ${zoneAfterTime(item.start_time)}`, length);
 }
 
 export function placeWords(item) {
