@@ -1,9 +1,12 @@
 """Scoring, training and streaming on real trips, against the machine's limit and stock transformers."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
+from datasets import Dataset
 from transformers import pipeline
 
 import hf_lmtad
@@ -16,6 +19,13 @@ from hf_lmtad.output import write_scores
 from hf_lmtad.scoring.corpora import score_corpus
 
 Ratio = tuple[str, float, float, str]  # what is compared, ours, the baseline, their unit
+
+
+def _operations(detect: Any, corpus: Dataset) -> int:
+    """In the matrix products that the model needs for these trips, with each step run once."""
+    recipe, config = detect.tokenizer.recipe, detect.model.config
+    lessons = recipe.lessons(to_trajectories(corpus), None)
+    return sum(len(own.inputs) * operations_per_step(config, recipe.heads()[own.reading]) for own in lessons)
 
 
 def compare(trips: Path, model: Path | None, folder: Path) -> Iterator[Ratio]:
@@ -34,12 +44,12 @@ def compare(trips: Path, model: Path | None, folder: Path) -> Iterator[Ratio]:
     file_to_file()
     # The limit is measured on both sides, as a shared machine's speed drifts.
     flops, seconds = matrix_multiply_flops(), seconds_of(file_to_file)
-    limit = (
-        (flops + matrix_multiply_flops())
-        / 2
-        / operations_per_step(detect.model.config, detect.tokenizer.vocabulary.heads())
-    )
-    yield "scoring, file to file / the machine's limit", (len(frame) - len(corpus)) / seconds, limit, "tokens/s"
+    limit = (flops + matrix_multiply_flops()) / 2
+    ours = _operations(detect, corpus) / seconds
+    yield "scoring, file to file / the machine's limit", ours / 1e9, limit / 1e9, "GFLOP/s"
+    plain = pipeline("trajectory-anomaly", model=str(model), stock_forward=True)
+    rates = (len(frame) / seconds_of(partial(own.score, corpus)) for own in (detect, plain))
+    yield "scoring / the same model by the stock forward pass", next(rates), next(rates), "points/s"
     yield "scoring, file to file / stock", len(frame) / seconds, stock.scoring_points_per_s(), "points/s"
     yield (
         "scoring, file to file / stock at the paper's size",

@@ -50,12 +50,12 @@ def cost_of(call: Callable[[], object]) -> Cost:
     return Cost(seconds, max(peak_mb - before_mb, 0))
 
 
-def cost_of_command(*arguments: object, stdin: Path | None = None) -> Cost:
-    """Of `lmtad`, start-up included."""
+def cost_of_command(*arguments: object, stdin: Path | None = None, checkout: Path | None = None) -> Cost:
+    """Of `lmtad`, start-up included. With `checkout`, it runs there, and so is that folder's release."""
     with open(stdin or __file__) as source:
         started = time.perf_counter()
         command = [sys.executable, "-m", "hf_lmtad", *map(str, arguments), "--quiet"]
-        process = psutil.Popen(command, stdin=source, stdout=subprocess.DEVNULL)
+        process = psutil.Popen(command, stdin=source, stdout=subprocess.DEVNULL, cwd=checkout)
 
         def wait() -> float:
             if process.wait():
