@@ -1,6 +1,6 @@
 """Tokens and their ids. Ids are append-only, so a vocabulary can grow under a trained model."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 
 import numpy as np
@@ -54,9 +54,12 @@ class Vocabulary:
     def __init__(self, scheme: Scheme, tokens: Sequence[str]) -> None:
         self.scheme, self.tokens = scheme, list(tokens)
         self.columns = {name: Column(field_named(name, scheme), self.tokens) for name in _names(scheme)}
+        self._by_name: dict[str, Mapping[str, int]] = {}
 
-    def ids_by_value(self, name: str) -> dict[str, int]:
-        return _ids_by_value(name, self.tokens)
+    def ids_by_value(self, name: str) -> Mapping[str, int]:
+        if name not in self._by_name:  # it takes a pass over all tokens
+            self._by_name[name] = _ids_by_value(name, self.tokens)
+        return self._by_name[name]
 
     def predicted_ids(self) -> list[np.ndarray]:
         return [self.columns[name].ids for name in self.scheme.predict]
