@@ -12,7 +12,6 @@ from transformers import pipeline
 
 import hf_lmtad
 from benchmarks.tables import print_table
-from hf_lmtad.cli.demo import STEPS
 from hf_lmtad.corpus.positions import in_space
 
 DAY = pd.Timedelta(days=1)
@@ -109,7 +108,7 @@ def fortnights(folder: Path, seed: int) -> Figures:
     """The town of `lmtad demo`, scanned as it does, which is with seed 0."""
     visits = hf_lmtad.simulate_town(seed=seed)
     if not folder.exists():
-        hf_lmtad.scan(visits.drop(columns="label"), folder, size="tiny", steps=STEPS, seed=seed, progress=False)
+        hf_lmtad.scan(visits.drop(columns="label"), folder, seed=seed, progress=False)
     days = pd.read_parquet(folder / "scores.parquet")
     days["label"] = [visits["label"].iloc[rows[0]] for rows in days["rows"]]
     found = days[days["label"] != "normal"].groupby(["label", "user_id"])["in_episode"].any().groupby("label").sum()

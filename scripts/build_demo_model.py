@@ -12,7 +12,7 @@ ROOT = Path(__file__).parents[1]
 
 def main() -> None:
     visits = hf_lmtad.simulate_town().drop(columns="label")
-    folder = hf_lmtad.train(visits, ROOT / "hf_lmtad" / "demo_model", size="tiny", steps=1000, overwrite=True)
+    folder = hf_lmtad.train(visits, ROOT / "hf_lmtad" / "demo_model", overwrite=True)
     detector = load_detector(folder)
     detector.calibration.is_demo = True
     seal(detector, summary_of(detector))

@@ -2,6 +2,7 @@ import io
 import json
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -134,7 +135,7 @@ def test_evaluate_measures_a_model(route_model, trips, tmp_path, capsys):
 
 
 def test_the_demo_finds_what_it_planted(tmp_path, monkeypatch):
-    monkeypatch.setattr("hf_lmtad.cli.demo.STEPS", 100)  # which only makes it harder
+    monkeypatch.setattr("hf_lmtad.cli.demo.scan", partial(hf_lmtad.scan, steps=150))  # which only makes it harder
     lmtad("demo", "--out", tmp_path / "demo")
     for name in ("city", "town"):
         scores = pd.read_parquet(tmp_path / "demo" / name / "scores.parquet")

@@ -297,9 +297,10 @@ def test_a_state_file_cut_anywhere_opens_as_it_last_stood_whole(detect_routes, t
 
 
 @pytest.mark.parametrize("kind", ["route", "routine"])
-def test_state_of_version_1_opens(kind, detect_routes):
-    """`expected.json` holds what release 0.1.0 gave for each open trajectory."""
-    path, model = STORED / "monitor-v1" / f"{kind}.json", STORED / "v1" / f"{kind}-default"
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_stored_state_opens(version, kind):
+    """`expected.json` holds what the release that stored it gave for each open trajectory."""
+    path, model = STORED / f"monitor-{version}" / f"{kind}.json", STORED / version / f"{kind}-default"
     expected = json.loads(path.with_name("expected.json").read_text())[kind]
     monitor = pipeline("trajectory-anomaly", model=str(model)).monitor()
     monitor.restore(path)

@@ -7,7 +7,6 @@ from hf_lmtad.files import inside, require_replaceable, staged_folder
 from hf_lmtad.scanning import FILES, scan
 from hf_lmtad.simulation import simulate_city, simulate_town
 
-STEPS = 500
 _MARK = "made-by-lmtad-demo"
 
 
@@ -22,7 +21,7 @@ def run_demo(out: Path, progress: bool, overwrite: bool = False) -> None:
         for name, points in sets.items():
             print(f"\n== A simulated {name} ==", flush=True)
             points.drop(columns="label").to_csv(draft / f"{name}.csv", index=False)
-            scores = scan(draft / f"{name}.csv", draft / name, size="tiny", steps=STEPS, progress=progress)
+            scores = scan(draft / f"{name}.csv", draft / name, progress=progress)
             print_findings(scores, draft / name, count=5)
             is_planted = (points["label"] != "normal").to_numpy()
             planted = scores["rows"].map(lambda rows, marks=is_planted: marks[rows].any())
