@@ -56,7 +56,6 @@ def _oddest(scored: Scored, rows: np.ndarray, grid: Grid, offset_s: float) -> li
         {
             "trajectory_id": one.trajectory_id,
             "start_time": iso_time(one.start_time, offset_s),
-            "score": round(one.score, 1),
             "kinds": one.odd_kinds if pd.notna(one.odd_kinds) else "",
             "lines": grid.outlines(scored.points(np.array([one.Index])), _TRACK_POINTS) if scored.is_route else [],
         }

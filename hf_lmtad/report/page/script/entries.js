@@ -54,7 +54,7 @@ export function moverFacts(mover) {
   const flagged = `${numberWords(mover.flagged)} of ${counted(mover.trajectories, TRAJECTORY_NOUN)} flagged`;
   // Its words count neither of these among its trips.
   const uncounted = [
-    mover.disrupted > 0 && `${numberWords(mover.disrupted)} in a disruption`,
+    mover.disrupted > 0 && `${numberWords(mover.disrupted)} caught in a disruption`,
     mover.unscored > 0 && `${numberWords(mover.unscored)} not scored`,
   ];
   const found = counted(findingsByMover.get(mover.id)?.length ?? 0, "finding");

@@ -9,7 +9,7 @@ import { counted, spaced, whoWords } from "./words.js";
 const CLUSTER_PIXELS = 20;
 const ARROW_GAP_PIXELS = 70;
 const LABEL_CHARS = 36;
-const CHAR_PIXELS = 7;
+const CHAR_PIXELS = 7.5;
 const LOUD_CHAR_PIXELS = 8.5;
 const LABEL_PIXELS = 15;
 

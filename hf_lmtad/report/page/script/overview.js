@@ -56,7 +56,7 @@ function oddestPanel(mover) {
     const start = clockTime(one.start_time);
     const when = one.start_time && (contents.is_route ? startWords({ ...one, start }) : dateWords(start));
     const name = [when, contents.is_route && html("small", { class: "line" }, one.trajectory_id)];
-    const cells = [name, spaced(one.kinds).replaceAll(",", ", "), one.score.toFixed(1)];
+    const cells = [name, spaced(one.kinds).replaceAll(",", ", ")];
     return html(
       "tr",
       {},
@@ -66,7 +66,7 @@ function oddestPanel(mover) {
   const headings = html(
     "tr",
     {},
-    [capitalised(TRAJECTORY_NOUN), "Odd in", "Score"].map((text) => html("th", {}, text)),
+    [capitalised(TRAJECTORY_NOUN), "Odd in"].map((text) => html("th", {}, text)),
   );
   const table = html("table", { id: "oddest" }, headings, mover.oddest.map(row));
   return mover.oddest.length > 0 && panel(`Oddest ${TRAJECTORY_NOUN}s`, "by behaviour, flagged or not", table);
@@ -92,7 +92,7 @@ function whenAndWhere(item) {
 function strongestHead(shown, noun, titleOf, linkOf, factsOf = whenAndWhere) {
   const [top] = shown;
   return [
-    html("small", {}, `The strongest of ${counted(shown.length, noun)}`),
+    html("small", {}, shown.length > 1 ? `The strongest of ${counted(shown.length, noun)}` : `The only ${noun}`),
     summaryHead(html("a", { href: linkOf(top) }, titleOf(top)), top),
     html("p", { class: "facts" }, factsOf(top)),
     headRow(html("a", { id: "begin", href: linkOf(top) }, "Review it ›")),
@@ -101,8 +101,8 @@ function strongestHead(shown, noun, titleOf, linkOf, factsOf = whenAndWhere) {
 
 /** What befell many at once may matter more than any one finding, so it is on the first screen too. */
 function topEventLine([top]) {
-  const link = top && html("a", { href: eventLink(top.event_id) }, eventTitle(top));
-  return top && html("p", { id: "top-event" }, "The strongest event: ", link, `, ${startWords(top)}. ${top.text}`);
+  const link = top && html("a", { href: eventLink(top.event_id) }, "The strongest event");
+  return top && html("p", { id: "top-event" }, link, `, ${startWords(top)}: ${top.text}`);
 }
 
 function emptyHead() {

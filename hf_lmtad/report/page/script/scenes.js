@@ -13,6 +13,7 @@ import { clockWords, counted, moverWords, spaced, whoWords } from "./words.js";
 const LEAST_VIEW_M = !contents.geographic ? 5 : contents.mover === "ship" ? 5000 : 1000;
 const BACKGROUND_KEY = legendKey("traffic", contents.is_route ? "normal traffic" : "everyone's places");
 const TOP_EVENTS = 3;
+const EVENT_REACH = 2; // of its radius: enough to see its movers come and go
 const HALO_PIXELS = 15;
 const MOST_TRACK_KEYS = 6;
 
@@ -46,7 +47,9 @@ function listFrame(shown, area, event, trackPoints) {
   if (area) return area;
   if (event) {
     const [[x, y], radius] = [toPlane(positionOf(event)), eventRadius(event)];
-    return [[x - radius, y - radius], [x + radius, y + radius], ...withoutStrays(trackPoints)];
+    const reach = EVENT_REACH * Math.max(radius, LEAST_VIEW_M / metresPerUnit([x, y]));
+    const near = trackPoints.filter((point) => pixelsApart(point, [x, y]) <= reach);
+    return [[x - radius, y - radius], [x + radius, y + radius], ...near];
   }
   const points = pointsOf(shown);
   if (trackPoints.length) return [...points, ...withoutStrays(trackPoints)];
@@ -102,16 +105,22 @@ export function listScene(lists) {
     ),
     legend: [
       shownEvents.length > 0 && html("span", { class: "key ring" }, "event"),
-      tracks.length <= MOST_TRACK_KEYS && tracks.map((track) => legendKey(track.hue, track.name)),
+      tracks.length <= MOST_TRACK_KEYS
+        ? tracks.map((track) => legendKey(track.hue, track.name))
+        : legendKey(tracks[0].hue, `${tracks.length} of its movers, in various colours`),
       tally(shown.map((finding) => finding.kind)).map(([kind]) => legendKey(hueOfKind(kind), spaced(kind))),
       BACKGROUND_KEY,
     ],
     marks: (view) => [
       area && areaBox(area.map((corner) => view.toPixel(corner))),
-      shownEvents.map((one) => eventMark(view, one)),
       tracks.map(({ lines, hue }) =>
-        lines.map((line) => lineMark(view, line, { class: "track", style: hueStyle(hue) })),
+        lines.map((line) => [
+          lineMark(view, line, { class: "track", style: hueStyle(hue) }),
+          // Its end, which is all that shows of one that lay still.
+          circleMark(view.toPixel(line.at(-1)), 4, { class: "dot", style: hueStyle(hue) }),
+        ]),
       ),
+      shownEvents.map((one) => eventMark(view, one)),
       findingMarks(view, shown),
       labelMarks(view, [
         ...(first && !state.mover
