@@ -10,22 +10,24 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from datasets import Dataset
 
 from benchmarks.baselines.stride_counts import CountingDetector
 from benchmarks.runs import launch
 from benchmarks.tables import means, print_table
-from hf_lmtad.corpus import Trajectories, load_corpus, to_trajectories
+from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
 from hf_lmtad.corpus.trajectories import ordinals
 from hf_lmtad.files import staged
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.results import to_frame
 from hf_lmtad.training.calibrating import calibrate_on
-from hf_lmtad.training.run import fit_folds, workspace
+from hf_lmtad.training.run import Fold, fit_folds, workspace
 from hf_lmtad.training.settings import Settings
 
 SETS = ["taxi-corridor", "race-laps", "suez", "harbour-ships", "swiss-flights", "wildebeest", "porto-raw"]
 KINDS = {"stop-under-way": "long_stop", "slow": "slow", "long-way": "long_way"}  # what an analyst would ask for
 FAIRNESS_RATE, THINNING = 0.05, 4
+PAPER_MINUTES = 2
 
 type Grade = Callable[..., pd.DataFrame]
 type Judges = Sequence[tuple[Detector, Trajectories]]
@@ -36,16 +38,28 @@ def scores_of(judges: Judges, kinds: str | None = None, alert_rate: float | None
     return pd.concat(map(to_frame, tables), ignore_index=True)
 
 
-def measure(folder: Path, seed: int, out: Path, grade: Grade) -> pd.DataFrame:
-    """A row for each figure. A set with one file is cross-fitted, as `scan` does it."""
-    is_scan, started = (folder / "points.parquet").exists(), time.process_time()
+def trained(folder: Path, settings: Settings, out: Path) -> tuple[Dataset, Sequence[Fold], list[Trajectories]]:
+    """The training corpus, the models, and what each is tested on. A set of one file is cross-fitted, as by `scan`."""
+    is_scan = (folder / "points.parquet").exists()
     corpus = load_corpus(folder / ("points.parquet" if is_scan else "train.parquet"))
     with workspace(out) as scratch:
-        folds = fit_folds(corpus, Settings(seed=seed, progress=False), scratch, None, cross_fit=is_scan)
+        folds = fit_folds(corpus, settings, scratch, None, cross_fit=is_scan)
+    if is_scan:
+        return corpus, folds, [to_trajectories(corpus, fold.split.unseen) for fold in folds]
+    return corpus, folds, [to_trajectories(load_corpus(folder / "test.parquet", like=cut_of(corpus)))]
+
+
+def paper_recipe(folder: Path, out: Path, grade: Grade) -> float:
+    _, folds, tested = trained(folder, Settings(recipe="paper", minutes=PAPER_MINUTES, progress=False), out)
+    judges = [(fold.detector, points) for fold, points in zip(folds, tested, strict=False)]
+    return grade(folder, scores_of(judges))["pr_auc"].mean()
+
+
+def measure(folder: Path, seed: int, out: Path, grade: Grade) -> pd.DataFrame:
+    """A row for each figure."""
+    started = time.process_time()
+    corpus, folds, tested = trained(folder, Settings(seed=seed, progress=False), out)
     rows = [("training", "CPU s", "", time.process_time() - started)]
-    tested = [to_trajectories(corpus, fold.split.unseen) for fold in folds]
-    if not is_scan:
-        tested = [to_trajectories(load_corpus(folder / "test.parquet", like=folds[0].detector.tokenizer.cut))]
     judges = [(fold.detector, points) for fold, points in zip(folds, tested, strict=False)]
 
     counting = [CountingDetector(fold.detector, to_trajectories(corpus, fold.split.training)) for fold in folds]
@@ -93,6 +107,7 @@ def main() -> None:
     parser.add_argument("--sets", nargs="+", default=SETS, help="folders in it")
     parser.add_argument("--seeds", nargs="+", type=int, default=[0], help="figures are means over these")
     parser.add_argument("--peers", action="store_true", help="also run its peers.py: rules, a forest and IDK")
+    parser.add_argument("--paper", action="store_true", help="also train the paper recipe")
     parser.add_argument("--out", type=Path, default="runs", help="where figures are kept, and reused from")
     args = parser.parse_args()
     sys.path.insert(0, str(args.bench))  # peers.py imports grade.py
@@ -107,6 +122,8 @@ def main() -> None:
         print(f"## {name}\n")
         for title, rows in pd.concat(map(pd.read_parquet, paths.values())).groupby("table", sort=False):
             print_table(str(title), means(rows, "value", "figure", "column"))
+        if args.paper:
+            print(f"The paper recipe: {paper_recipe(args.bench / name, args.out / name / 'paper', grade):.3f}\n")
         if args.peers:
             peers = runpy.run_path(str(args.bench / "peers.py"))["measure"](args.bench / name)
             print_table("peers", pd.Series(peers).rename_axis("method").to_frame("mean"))

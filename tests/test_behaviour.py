@@ -9,6 +9,7 @@ from transformers import pipeline
 
 import hf_lmtad
 from hf_lmtad.cli import main
+from tests import simulated_exports
 from tests.helpers import assert_same_result
 
 SPEED_M_S, GAP_S, LENGTH_M = 5.0, 60, 20_000
@@ -180,3 +181,14 @@ def test_circling_is_told_from_its_first_turn(detect):
     (span,) = detect(PLANTED["circling"][0], kinds="circling")["spans"]
     assert span["start"] <= HALF_WAY + 5
     assert 900 < int(re.search(r"through ([\d,]+)°", span["text"])[1].replace(",", "")) < 1200  # three circles
+
+
+def test_nights_at_a_berth_with_the_logger_off_rank_far_below_a_stop_in_the_channel(tmp_path):
+    log = simulated_exports.ships().files["ais.csv"].reset_index(drop=True)
+    halted = log.index[(log["MMSI"] == log["MMSI"].max()) & log["BaseDateTime"].str.startswith("2024-01-05")][15:]
+    log.loc[halted[:50], ["LAT", "LON"]] = log.loc[halted[0], ["LAT", "LON"]].to_numpy(float)
+    log.loc[halted[50:66], "LAT"] = np.linspace(log["LAT"][halted[0]], log["LAT"][halted[66]], 16)
+    scores = hf_lmtad.scan(log, tmp_path / "scan", kinds="long_stop", steps=60, progress=False)
+    first, second = scores.nlargest(2, "behaviour_score").itertuples()
+    assert halted[0] in first.rows and re.match(r"Stopped (at least )?(49|5\d) min where ships usually", first.reason)
+    assert first.behaviour_score > second.behaviour_score + 3

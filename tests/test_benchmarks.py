@@ -1,6 +1,8 @@
 import json
 import math
+import sys
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -8,7 +10,7 @@ import pytest
 import torch
 from sklearn.metrics import average_precision_score, roc_auc_score
 
-from benchmarks import agents, detection, porto, prefixes
+from benchmarks import agents, behaviour, detection, porto, prefixes
 from benchmarks.baselines import autoencoders
 from benchmarks.baselines.counting import MARKOV_PRIOR, CellCounts, MarkovChain, UserCounts
 from benchmarks.baselines.tokens import END, Sequences
@@ -20,9 +22,10 @@ from hf_lmtad.simulation import simulate_city, simulate_town
 GRADER = """
 import pandas as pd
 
-def grade(folder, scores):
+def grade(folder, scores, column="score"):
     table = pd.read_parquet(folder / "truth.parquet").merge(scores)
-    return table.groupby("kind").agg(pr_auc=("score", "mean"), false_alarms=("is_anomaly", "mean")).astype(float)
+    figures = {"pr_auc": (column, "mean"), "false_alarms": ("is_anomaly", "mean"), "spanned": ("is_anomaly", "mean")}
+    return table.groupby("kind").agg(**figures).astype(float)
 """
 
 
@@ -155,3 +158,14 @@ def test_table_1_labels_the_last_fortnight_of_the_named_agents(tmp_path, monkeyp
     assert f"| {pr_auc:.2f} |\n| average |" in capsys.readouterr().out
     with pytest.raises(InputError, match="no agent"):
         run(agents, *options, monkeypatch=monkeypatch)
+
+
+def test_counts_stand_in_for_the_model_in_the_behaviour_benchmark(bench, tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.behaviour.Settings", partial(behaviour.Settings, steps=1))
+    monkeypatch.setattr("sys.path", list(sys.path))
+    run(behaviour, bench, "--sets", "city", "--out", tmp_path, monkeypatch=monkeypatch)
+    figures = pd.read_parquet(tmp_path / "city" / "behaviour-0.parquet").set_index(["figure", "column"])["value"]
+    by_counts = figures["with counts"]
+    assert by_counts["mean"] > by_counts["normal"] + 1  # this grader gives mean scores
+    assert by_counts["mean"] != figures["behaviour_score", "mean"]
+    assert figures["1 fix in 4", "scored"] == 1

@@ -8,7 +8,7 @@ import numpy as np
 HIGH_SHARE = 0.03  # of held-out trajectories lie above a scale's `high`
 HIGH_NATS = float(-np.log(HIGH_SHARE))
 _TAIL_START, _TAIL_END = 0.1, 0.02  # the shares between which a tail's slope is measured
-_MOST_RAISED_NATS = 2
+_MOST_RAISED_NATS, _MANY_HELD_OUT = 2, 1000
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,9 @@ class Tail:
         unit = float(np.clip((end - start) / np.log(_TAIL_START / _TAIL_END), self.least_unit, self.most_unit))
         high = max(start + unit * float(np.log(_TAIL_START / HIGH_SHARE)), material)
         # A tail that is heavier than `most_unit` allows is partly this data's nature, and must not drown the others.
-        high = float(np.clip(measured, high, high + _MOST_RAISED_NATS * unit))
+        # Among few trajectories, though, the highest are a handful, which may be the very anomalies.
+        raised_nats = _MOST_RAISED_NATS * min(len(values) / _MANY_HELD_OUT, 1)
+        high = float(np.clip(measured, high, high + raised_nats * unit))
         return Scale(high, unit, HIGH_NATS, self.knee)
 
 

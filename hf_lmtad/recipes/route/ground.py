@@ -12,6 +12,7 @@ from hf_lmtad.recipes.ranges import Ranges
 from hf_lmtad.recipes.route.movers import HISTORY_TRIPS
 from hf_lmtad.recipes.route.stride_tokens import heading_codes
 from hf_lmtad.recipes.route.strides import LENGTHS, LONG, Strides
+from hf_lmtad.recipes.route.waits import Waits
 from hf_lmtad.tokenization.geometry import cell_codes, shorter_way
 from hf_lmtad.tokenization.lookup import Lookup
 from hf_lmtad.tokenization.scheme import Scheme
@@ -33,6 +34,7 @@ class Ground:
         assert scheme.strides
         self._scheme, self._counts, self._extent_m = scheme, counts, scheme.strides.extent_m
         self.ranges = Ranges(counts, scheme.geographic, self._extent_m * LENGTHS[LONG], self._extent_m * _RANGE_AREA)
+        self.waits = Waits(scheme, counts)
 
     def count(self, points: Trajectories, strides: Strides, keys: list[np.ndarray]) -> dict[str, np.ndarray]:
         """The counts so far, with these short strides added. `keys` are tokens for each trip, or -1 for none."""
@@ -50,6 +52,8 @@ class Ground:
         mover = pd.factorize(mover_names(points))[0]
         closed = ~rows["is_open"]
         arrays |= counted("ways", self._way_codes(rows[closed]), mover[trip[closed]], self._counts)
+        if self._scheme.strides and self._scheme.strides.took_s:
+            arrays |= self.waits.count(strides)
         key = np.array(keys)
         has_history = (key >= 0) & (np.bincount(key.ravel() + 1)[key + 1] >= HISTORY_TRIPS)
         which, stride = np.nonzero(has_history[:, trip])

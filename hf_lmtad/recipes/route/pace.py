@@ -12,6 +12,7 @@ from hf_lmtad.words import duration
 
 # So that only a difference which matters counts, a value is first brought this many times nearer to the usual.
 WAIT_MARGIN, PACE_MARGIN = 3, 1.5
+_LONG_SHARE = 0.1  # of the waits at a place count as long ones
 _MOST_PACE_NATS = 3  # from one stride, or a stop would pass for slow running
 _EVEN_NATS = np.log(2)  # a stride adds to a stretch if even its softened pace is on the far side of the median
 
@@ -28,7 +29,7 @@ def wait_nats(wait_s: np.ndarray, forecast: Forecast, trip_s: float | None) -> n
     """
     wait_s = np.maximum(wait_s, 1e-3)
     lost = np.maximum(wait_s - forecast.quantile(0.5), 1e-3) / (trip_s or np.nan)
-    return forecast.nats_at_least(wait_s / WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(0.9))
+    return forecast.nats_at_least(wait_s / WAIT_MARGIN) + np.log(lost * wait_s / forecast.quantile(1 - _LONG_SHARE))
 
 
 def _usual_s(walk: Walk, head: str, strides: slice) -> np.ndarray:
@@ -41,7 +42,11 @@ class LongStop(Behaviour):
     fold = folds.HIGHEST
 
     def evidence(self, walk: Walk) -> np.ndarray:
-        return _wait_nats(walk, "took")
+        """Where such waits are known, their counted share stands in for the model's chance and for its long wait."""
+        wait_s = walk.values["took"]
+        share = walk.ground.waits.share(walk.rows, wait_s / WAIT_MARGIN)
+        lost = np.maximum(wait_s, 1e-3) / (walk.scales.duration_s or np.nan)
+        return np.fmin(_wait_nats(walk, "took"), np.log(lost) + 2 * np.log(_LONG_SHARE / share))
 
     def words(self, walk: Walk, strides: slice) -> str:
         stride, usual_s = walk.rows[strides.start], _usual_s(walk, "took", strides)[0]
@@ -55,6 +60,9 @@ class LongStop(Behaviour):
             if moving_s < stride["took_s"] / 2
             else f"spent {wait} within {walk.say.distance(walk.radius_m)}"
         )
+        (share,) = walk.ground.waits.share(walk.rows[strides], walk.rows["took_s"][strides] / WAIT_MARGIN)
+        if share > _LONG_SHARE:
+            return f"{what} where {walk.say.others} often wait"
         return f"{what} where {walk.say.others} usually pass in {duration(usual_s)}"
 
 

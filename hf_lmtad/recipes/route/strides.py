@@ -25,6 +25,8 @@ STRIDE = np.dtype(
         ("start", np.int64),  # its first point; CARRIED if an earlier pass read that one
         ("end", np.int64),  # its last point so far
         *((name, float) for name in ("x", "y", "time_s", "end_x", "end_y", "end_time_s", "origin_x", "origin_y")),
+        ("rest_x", float),  # where it spent its time, on average
+        ("rest_y", float),
         ("east_m", float),  # from its first point to its last
         ("north_m", float),
         ("took_s", float),  # to reach the circle; for an open stride, the time so far
@@ -121,8 +123,8 @@ def _walk(
 @njit(inline="always")
 def _begin(stride: np.record, i: int, x: float, y: float, time_s: float) -> None:
     stride.start = stride.end = i
-    stride.x = stride.end_x = stride.origin_x = x
-    stride.y = stride.end_y = stride.origin_y = y
+    stride.x = stride.end_x = stride.origin_x = stride.rest_x = x
+    stride.y = stride.end_y = stride.origin_y = stride.rest_y = y
     stride.time_s = stride.end_time_s = time_s
     stride.east_m = stride.north_m = stride.winding = 0
     stride.took_s = stride.silence_s = stride.least_gap_s = stride.own_gap_s = stride.last_bearing = np.nan
@@ -178,8 +180,18 @@ def _advance(
         stride.least_gap_s = gap_s
     if not stride.is_open and np.isnan(stride.silence_s):
         stride.silence_s = stride.least_gap_s
+    _rest_until(stride, time_s)
     stride.end, stride.end_x, stride.end_y, stride.end_time_s = i, x, y, time_s
     stride.east_m, stride.north_m = east, north
+
+
+@njit(inline="always")
+def _rest_until(stride: np.record, time_s: float) -> None:
+    """The mover is taken to have stayed at its last fix."""
+    if time_s > stride.end_time_s:
+        share = (time_s - stride.end_time_s) / (time_s - stride.time_s)
+        stride.rest_x += share * (stride.end_x - stride.rest_x)
+        stride.rest_y += share * (stride.end_y - stride.rest_y)
 
 
 @njit(inline="always")
@@ -210,5 +222,6 @@ def _await_next_fix(
             east, north = offset_m(stride.end_x, stride.end_y, x[track], y[track], geographic)
             if np.hypot(east, north) < least_move_m:
                 stride.took_s = time_s[track] - stride.time_s
+                _rest_until(stride, time_s[track])
             elif not gap_s <= stride.silence_s:
                 stride.silence_s = gap_s
