@@ -308,3 +308,9 @@ def test_a_digest_follows_every_value():
     frames = [trip(time=SECONDS, altitude=[1, 2, top]) for top in (3, 3, 4)]
     same, again, other = (to_trajectories(load_corpus(frame)).digest() for frame in frames)
     assert same == again != other
+
+
+def test_a_row_of_totals_is_no_trajectory():
+    frame = trip(time=SECONDS)
+    frame.loc[3] = ["Total", frame["lat"].sum(), frame["lon"].sum(), np.nan]
+    assert load_corpus(frame)["trajectory_id"][:] == ["a"]

@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import VISIT_LABELS
+from hf_lmtad.reading.columns import IDS, VISIT_LABELS
 from hf_lmtad.reading.parsing import Batch, Fields
 from hf_lmtad.reading.schema import LABEL, Layout
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.values import Coded, is_text
+from hf_lmtad.reading.values import Coded, is_text, mapped
 
 NOT_A_POINT = "Dropped rows that hold no point, such as repeated headers and footers"
+_SUMMARIES = ("total", "totals", "grand total", "sum", "average")
 _SOURCES = {"y": ("lat", "y", "lat_lon", "lon_lat"), "x": ("lon", "x"), "time_s": ("date", "time", "year")}
 
 
@@ -34,6 +35,13 @@ def header_rows(fields: Mapping[str, pa.Array], table: Table, layout: Layout) ->
     return found
 
 
+def _names_a_summary(texts: Mapping[str, Coded]) -> np.ndarray:
+    """A spreadsheet's last row may add up the positions too."""
+    ids = [texts[role] for role in IDS if role in texts]
+    marks = [mapped(own.values, lambda name: str(name).lower() in _SUMMARIES, bool)[own.codes] for own in ids]
+    return np.any(marks, axis=0)
+
+
 def holds_no_point(values: Batch, texts: Mapping[str, Coded]) -> np.ndarray:
     """Rows with neither a position nor a time. Their ids, such as "Total", must not become trajectories."""
     if "time_s" in values:
@@ -41,7 +49,7 @@ def holds_no_point(values: Batch, texts: Mapping[str, Coded]) -> np.ndarray:
     else:  # a named trip keeps its row even if it has no position
         junk = np.isinf(values["x"]) if "x" in values else np.zeros(len(values["row"]), bool)
     if "x" in values and junk.any():
-        junk &= ~np.isfinite(values["x"]) & ~np.isfinite(values["y"])
+        junk &= (~np.isfinite(values["x"]) & ~np.isfinite(values["y"])) | _names_a_summary(texts)
     for name in VISIT_LABELS:
         if junk.any() and (text := texts.get(LABEL + name)):
             junk &= ~text.values.astype(bool)[text.codes]
