@@ -29,15 +29,17 @@ def trained(data: pd.DataFrame, folder: Path, seed: int, **options: Any) -> Any:
 
 
 def collars(wildebeest: Path, folder: Path, seed: int) -> Figures:
-    """Real collars, whose last ten days are frozen, or moved to the nearest range that is another animal's."""
+    """Real collars, whose last ten days are frozen, or moved to another animal's range: the nearest, or a usual one."""
     fixes = pd.read_parquet(wildebeest / "train.parquet").sort_values(["user_id", "time"])
     left = fixes.groupby("user_id")["time"].transform("max").dt.ceil("D") - fixes["time"]
     detect = trained(fixes[left > HELD_OUT], folder, seed)
     later = fixes[left <= HELD_OUT]
     last = fixes[left <= CHANGED].groupby("user_id")[POSITION]
-    shift = _other_ranges(fixes).loc[last.obj["user_id"]].to_numpy() - last.transform("median")
-    jitter = np.random.default_rng(seed).normal(0, 1e-4, shift.shape)  # about 10 m
-    changes = {"frozen": last.transform("first") + jitter, "moved": last.obj[POSITION] + shift}
+    jitter = np.random.default_rng(seed).normal(0, 1e-4, last.obj[POSITION].shape)  # about 10 m
+    changes = {"frozen": last.transform("first") + jitter}
+    for name, quantile in {"moved to the nearest": 0, "moved to the median": 0.5}.items():
+        centres = _other_ranges(fixes, quantile).loc[last.obj["user_id"]].to_numpy()
+        changes[name] = last.obj[POSITION] + centres - last.transform("median")
     truth = last.obj.groupby("user_id")["time"].min()
     figures: Figures = {"animals": len(truth)}
     for name, positions in changes.items():
@@ -53,14 +55,15 @@ def collars(wildebeest: Path, folder: Path, seed: int) -> Figures:
     return figures | {"untouched: animals with an episode": untouched["user_id"].nunique()}
 
 
-def _other_ranges(fixes: pd.DataFrame) -> pd.DataFrame:
+def _other_ranges(fixes: pd.DataFrame, quantile: float) -> pd.DataFrame:
+    """For each animal, the centre of the other range that lies at this quantile of their distances."""
     centres = fixes.groupby("user_id")[POSITION].median()
-    nearest = []
+    chosen = []
     for _, own in fixes.groupby("user_id"):
         known, others = (in_space(rows["lon"].to_numpy(), rows["lat"].to_numpy(), True) for rows in (own, centres))
         away_m = KDTree(known).query(others)[0]
-        nearest.append(np.where(away_m > OTHER_RANGE_M, away_m, np.inf).argmin())
-    return centres.iloc[nearest].set_axis(centres.index)
+        chosen.append(np.abs(away_m - np.quantile(away_m[away_m > OTHER_RANGE_M], quantile)).argmin())
+    return centres.iloc[chosen].set_axis(centres.index)
 
 
 def column(folder: Path, seed: int) -> Figures:

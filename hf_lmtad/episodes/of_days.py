@@ -15,7 +15,7 @@ from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _STAY = 0.85  # the chance that an episode goes on for another day
 LONGEST_BREAK_DAYS = 3  # within one episode
-LOWEST_P = 1e-4  # so that no one day can make an episode
+_LOWEST_P = 1e-4  # so that no one day can make an episode
 _MOST_DAY_NATS, _BORROWED_DAYS = 3, 60  # in a user's usual level: the most that a day adds; ordinary days assumed
 _NEAR_DAYS = 14  # on either side of a day may belong to the same change, so they are left out of that level
 
@@ -24,6 +24,10 @@ class _Change(NamedTuple):
     start: float  # the daily chance that such an episode starts
     share: float  # of its days are odd
     power: float  # their p-values follow a beta distribution with this parameter; the lower, the lower they are
+
+    def nats(self, p_value: np.ndarray | float) -> np.ndarray:
+        """What a day this odd adds to the log-odds of such an episode."""
+        return np.log(1 - self.share + self.share * self.power * np.maximum(p_value, _LOWEST_P) ** (self.power - 1))
 
 
 ANY_CHANGE = _Change(start=1e-5, share=0.8, power=0.18)
@@ -43,11 +47,9 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
         sources.append((results.rarities["unusual_venue"], _OTHER_VENUES))
     score = np.full(len(points), np.nan)
     by_source = []
-    for p, (start, share, power) in sources:
-        likelihood_ratio = (
-            1 - share + share * power * np.maximum(_for_user(p[order], user[order]), LOWEST_P) ** (power - 1)
-        )
-        by_source.append(_log_odds(np.nan_to_num(np.log(likelihood_ratio)), day[order], offsets, start))
+    for p, model in sources:
+        nats = np.nan_to_num(model.nats(_for_user(p[order], user[order])))
+        by_source.append(_log_odds(nats, day[order], offsets, model.start))
     score[order] = np.logaddexp.reduce(by_source)
     score[np.isnan(p_value)] = np.nan
     change = np.empty(len(points), object)
@@ -70,7 +72,7 @@ def _for_user(p: np.ndarray, user: np.ndarray) -> np.ndarray:
 
     The days come in order of user and date.
     """
-    nats = np.minimum(-np.log(np.maximum(p, LOWEST_P)), _MOST_DAY_NATS)
+    nats = np.minimum(-np.log(np.maximum(p, _LOWEST_P)), _MOST_DAY_NATS)
     first, end, row = user.searchsorted(user), user.searchsorted(user, "right"), np.arange(len(user))
     near_first, near_end = np.maximum(row - _NEAR_DAYS, first), np.minimum(row + _NEAR_DAYS + 1, end)
     sums = (np.append(0, values.cumsum()) for values in (np.nan_to_num(nats), ~np.isnan(nats)))

@@ -11,7 +11,7 @@ from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.corpus.stops import find_stays
 from hf_lmtad.corpus.trips import as_datetimes, first_values, mover_names
-from hf_lmtad.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, LOWEST_P, columns_of
+from hf_lmtad.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, columns_of
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
@@ -52,7 +52,7 @@ class TripEpisodes:
                 "end_s": np.append(np.nan, points.time_s)[points.offsets[1:]],
                 "utc_offset_s": first_values(points, points.utc_offset_s),
                 # What each day of such behaviour adds to the log-odds of an episode.
-                **{kind: np.log(HIGH_SHARE / np.maximum(rarity, LOWEST_P)) for kind, rarity in rarities.items()},
+                **{kind: ANY_CHANGE.nats(rarity) for kind, rarity in rarities.items()},
                 **self._longest_stays(points),
                 **_times_away(results),
             }
@@ -84,14 +84,11 @@ class TripEpisodes:
         follows = is_same_mover & (trips["start_s"] - before["end_s"] <= LONGEST_BREAK_DAYS * DAY_S).to_numpy()
         is_same_place = np.linalg.norm(trips[_SPACE] - before[_SPACE], axis=1) <= self._radius_m
         stays_on = follows & is_same_place & trips["opens"] & trips["closes"].shift(1, fill_value=False)
+        is_away = trips[_AWAY] > ANY_CHANGE.nats(HIGH_SHARE)
+        stays_away = follows & is_away & is_away.shift(1, fill_value=False)
         runs = {
             _STOP: _runs(stays_on, trips[_STOP], trips["stay_start_s"], trips["stay_end_s"]),
-            _AWAY: _runs(
-                follows & (trips[_AWAY] > 0) & (before[_AWAY] > 0),
-                trips[_AWAY],
-                trips["away_start_s"],
-                trips["away_end_s"],
-            ),
+            _AWAY: _runs(stays_away, trips[_AWAY].where(is_away, 0), trips["away_start_s"], trips["away_end_s"]),
         }
         score = np.full(len(summaries), np.nan)
         score[trips.index] = np.fmax(runs[_STOP].score, runs[_AWAY].score)
