@@ -145,7 +145,7 @@ def _joined(core: Happening, others: list[Happening], away_m: np.ndarray, say: D
         radius_m=radius_m,
         rows=rows,
         score=sum(own.score for own in (core, *others)),
-        text=f"{core.text}. The same befell {len(rows) - len(core.rows):,} more trips within {say.distance(radius_m)}",
+        text=f"{core.text}. The same befell {len(rows) - len(core.rows):,} more within {say.distance(radius_m)}",
     )
 
 

@@ -15,6 +15,7 @@ from hf_lmtad.words import compass, duration
 
 _USUAL_NATS = 1  # what a stride must exceed to add to a stretch
 _CIRCLING_FROM = 4 * np.pi / 3  # radians turned to one side: clearly more than turning back
+_A_STREAM = 3  # movers; a way that so many take may be rare, but is not wrong
 _MOST_STREAM_NATS = 2  # for one long stride against the stream, which is the least that matters
 
 
@@ -98,8 +99,9 @@ class WrongWay(Behaviour):
 
     def words(self, walk: Walk, strides: slice) -> str:
         along, against = (counts.mean() for counts in walk.ground.streams(walk.rows[strides]))
+        what = "against the main stream" if along >= _A_STREAM else "the wrong way"
         return (
-            f"the wrong way: {_covered(walk, strides)} where about {against:,.0f} known movers go the other way"
+            f"{what}: {_covered(walk, strides)} where about {against:,.0f} known movers go the other way"
             f" and {along:,.0f} this way"
         )
 
