@@ -61,6 +61,7 @@ def compare(trips: Path, model: Path | None, folder: Path) -> Iterator[Ratio]:
     some = frame[frame["trajectory_id"].isin(frame["trajectory_id"].unique()[:1000])]
     records = as_records(some, "route")
     one = sorted(records, key=lambda record: len(record["time"]))[500]
+    detect(one)  # which may have to compile
     yield (
         "one trajectory / a bare forward pass",
         1e3 * seconds_of(lambda: detect(one)),
