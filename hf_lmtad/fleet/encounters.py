@@ -12,6 +12,7 @@ from hf_lmtad.words import Dialect, duration, one_in
 _CROWD = 4  # so many neighbours at once are a rank, a marina or a queue
 _MOST_MISSED_TICKS = 4  # within one meeting
 _AROUND_S = 7 * DAY_S  # other halts count within this time, so that a longer file does not make every place a berth
+_MOST_OTHER_HALTS = 30  # about a crowd each day: a berth or a daily queue, whatever the model makes of it
 _AWAY = 2  # times as far as counts as near: where the two are checked for having come, or gone, together
 _LEAST_NATS = 3
 
@@ -34,10 +35,11 @@ def find_encounters(traces: Traces, mover: np.ndarray, say: Dialect) -> list[Hap
         - np.log1p(meetings["other_halts"])
         - np.log1p(meetings["other_meetings"] + _meetings_of_its_kind(meetings, traces, mover))
     )
+    is_unusual = (meetings["score"] >= _LEAST_NATS) & (meetings["other_halts"] <= _MOST_OTHER_HALTS)
     tracks, ticks_of = _Tracks(traces, mover), contacts.groupby("meeting").indices
     return [
         _described(meeting, contacts.iloc[ticks_of[number]], traces, say)
-        for number, meeting in meetings[meetings["score"] >= _LEAST_NATS].iterrows()
+        for number, meeting in meetings[is_unusual].iterrows()
         if not tracks.only_neighbours(meeting)
     ]
 

@@ -13,7 +13,7 @@ from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP
 from hf_lmtad.recipes.route.pace import PACE_MARGIN, WAIT_MARGIN
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE, SHORT
-from hf_lmtad.recipes.scales import Scale
+from hf_lmtad.recipes.scales import HIGH_NATS, Scale
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.scheme import StrideScales
 
@@ -86,6 +86,7 @@ def traces_of(measured: Measured, rows: np.ndarray, reach: Reach, scales: Mappin
     fault_nats = np.zeros(len(points.x))
     if jump_scale := scales.get(JUMP.name):
         fault_nats[measured.seen.steps.point] = jump_scale.oddness(measured.evidence[JUMP.name])
+    fault_nats[fault_nats < HIGH_NATS] = 0  # a move that many trips match is no fault, however many make it at once
     fault_nats[~is_possible] = np.inf
     passages, halts = _passages(walks[MIDDLE], fault_nats), _halts(walks[SHORT], is_possible, reach)
     passages, halts = (own[measured.is_scored[own["row"]]] for own in (passages, halts))
