@@ -85,7 +85,7 @@ def _history(scored: Scored, rows: np.ndarray, most_points: int, offset_s: float
     }
 
 
-def event_entries(scored: Scored, events: pd.DataFrame | None, grid: Grid, offset_s: float) -> Iterator[Json]:
+def event_entries(scored: Scored, events: pd.DataFrame | None, grid: Grid) -> Iterator[Json]:
     if events is None:
         return
     east, north = ("lon", "lat") if grid.geographic else ("x", "y")
@@ -93,7 +93,7 @@ def event_entries(scored: Scored, events: pd.DataFrame | None, grid: Grid, offse
         users = [str(user) for user in event["user_ids"]]
         yield {
             **{name: event[name] for name in ("event_id", "kind", "way", "text") if pd.notna(event.get(name))},
-            **{name: iso_time(event[name], offset_s) for name in ("start_time", "end_time")},
+            **{name: iso_time(event[name], event["utc_offset_s"]) for name in ("start_time", "end_time")},
             **{name: float(event[name]) for name in (east, north, "radius_m", "score")},
             "user_ids": users,
             "tracks": list(_tracks(scored, event, users[:_EVENT_MOVERS], grid)) if rank < _EVENTS_WITH_TRACKS else [],
