@@ -1,6 +1,6 @@
 """Columns -> points: the one function behind files, tables, dicts and live points.
 
-Nothing is dropped or sorted here, and no point's result depends on another's.
+Nothing is dropped or sorted here, and a point depends on others only for the mark between thousands.
 """
 
 import calendar
@@ -20,12 +20,12 @@ from hf_lmtad.reading.values import (
     Coded,
     Column,
     coded,
-    has_decimal_commas,
     is_placeholder,
     mapped,
     numbers,
     objects,
     quantities,
+    thousands_mark,
     to_category,
     to_number,
     to_text,
@@ -96,8 +96,8 @@ def _quantities(fields: Fields) -> Batch:
     """The numbers that can run into thousands."""
     names = [name for name in fields if name in ("x", "y", "duration_s") or name.startswith(NUMBER)]
     positions = [fields[name] for name in ("lat", "lon", "x", "y") if name in fields]
-    decimal_commas = bool(names) and has_decimal_commas(positions, [fields[name] for name in names])
-    return {name: quantities(fields[name], decimal_commas) for name in names}
+    mark = thousands_mark(positions, [fields[name] for name in names]) if names else None
+    return {name: quantities(fields[name], mark) for name in names}
 
 
 def _positions(fields: Fields, layout: Layout) -> Batch:

@@ -165,21 +165,26 @@ def numbers(values: Column, convert: Callable[[Any], float] = to_number) -> np.n
     return mapped(values, convert)
 
 
-def has_decimal_commas(positions: Iterable[Column], others: Iterable[Column]) -> bool:
+def thousands_mark(positions: Iterable[Column], others: Iterable[Column]) -> str | None:
     """Alone, "1,200" may be 1.2 or 1200. Other numbers tell which, and a comma in a position is a decimal one."""
-    in_positions, in_others = _with_commas(positions), _with_commas(others)
-    if any(text.count(",") > 1 or "." in text.partition(",")[2] for text in in_positions + in_others):
-        return False
-    return bool(in_positions) or not all(map(_GROUPED[","].fullmatch, in_others))
+    position_texts = _first_texts(positions)
+    in_positions = [text for text in position_texts if "," in text]
+    with_commas = in_positions + [text for text in _first_texts(others) if "," in text]
+    if any(text.count(",") > 1 or "." in text.partition(",")[2] for text in with_commas):
+        return ","
+    if not in_positions and all(map(_GROUPED[","].fullmatch, with_commas)):
+        return ","
+    # A stray decimal comma must not turn every 1.200 into 1200.
+    return "." if 2 * len(in_positions) > len(position_texts) else None
 
 
-def _with_commas(columns: Iterable[Column]) -> list[str]:
+def _first_texts(columns: Iterable[Column]) -> list[str]:
     heads = [column[:_TELLING_VALUES] for column in columns]
     values = [value for head in heads for value in (head.to_pylist() if hasattr(head, "to_pylist") else head)]
-    return [value.strip() for value in values if isinstance(value, str) and "," in value]
+    return [value.strip() for value in values if isinstance(value, str)]
 
 
-def quantities(values: Column, decimal_commas: bool) -> np.ndarray:
-    if decimal_commas:  # the libraries would read "1.200" as 1.2
-        return mapped(values, partial(to_quantity, grouping="."))
-    return numbers(values, partial(to_quantity, grouping=","))
+def quantities(values: Column, mark: str | None) -> np.ndarray:
+    if mark == ".":  # the libraries would read "1.200" as 1.2
+        return mapped(values, partial(to_quantity, grouping=mark))
+    return numbers(values, partial(to_quantity, grouping=mark) if mark else to_number)
