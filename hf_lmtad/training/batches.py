@@ -58,7 +58,7 @@ class Batches(torch.utils.data.Dataset):
             self._round = self._new_round(number)
         batches = self._round.batches
         lesson, starts, lengths = batches[place % len(batches)]  # rounds differ a little in size
-        width = min(_rounded_up(lengths.max()), self._positions)
+        width = min(rounded_up(lengths.max()), self._positions)
         inputs, targets = (padded(values, starts, lengths, width) for values in (lesson.inputs, lesson.targets))
         mine = slice(share, None, self._processes)
         if share >= len(starts):  # every process must take a step
@@ -102,11 +102,11 @@ def _bounds(lengths: np.ndarray, batch_steps: int) -> list[int]:
     longest_left = np.maximum.accumulate(lengths[::-1])[::-1]
     bounds = [0]
     while bounds[-1] < len(lengths):
-        bounds.append(bounds[-1] + max(1, round(batch_steps / _rounded_up(longest_left[bounds[-1]]))))
+        bounds.append(bounds[-1] + max(1, round(batch_steps / rounded_up(longest_left[bounds[-1]]))))
     return bounds[1:-1]
 
 
-def _rounded_up(length: int) -> int:
+def rounded_up(length: int) -> int:
     """To three binary digits. oneDNN compiles kernels for each shape that it meets, at half the cost of an update."""
     unit = 2 ** max(int(length).bit_length() - 3, 0)
     return -(-int(length) // unit) * unit

@@ -9,11 +9,13 @@ from hf_lmtad.model.network import columns_of, hidden_states
 from hf_lmtad.model.passes import POINTS
 from hf_lmtad.recipes.base import Lesson, Recipe
 from hf_lmtad.tokenization.vocabulary import PAD
+from hf_lmtad.training.batches import rounded_up
 
 _NOT_PREDICTED = -100
 _TRIMMED_NATS = 4.5  # a window whose two oddest moves both lie this far above the median is not learnt from
 _PRIOR_DECAY = 1.5  # nats for each bin beyond those that the data fills
 _PRIOR_GAIN = 4.0
+_WIDE_HEAD = 1000  # tokens
 
 
 def _constant(values: np.ndarray) -> torch.nn.Buffer:
@@ -45,18 +47,13 @@ class Learner(torch.nn.Module):
     def nats(self, inputs: torch.Tensor, labels: torch.Tensor, reading: str) -> torch.Tensor:
         """Summed over the steps and the heads. A negative label stands for that token or any later one."""
         hidden, wanted = hidden_states(self, inputs).flatten(0, 1), labels.flatten(0, 1)
-        columns = self.columns[wanted.abs()]
         output_layer = self.own_output or self.transformer.wte
-        outputs = output_layer.weight.index_select(0, getattr(self, f"predicted_in_{reading}"))
-        losses = []
-        for head, output in enumerate(outputs.split(self._sizes[reading])):
-            logs = functional.linear(hidden, output).float().log_softmax(1)
-            losses.append(functional.nll_loss(logs, columns[:, head], reduction="none"))
-            if reading != POINTS and len(open_ended := (wanted[:, head] < 0).nonzero()[:, 0]):
-                is_earlier = torch.arange(len(output), device=logs.device) < columns[open_ended, head, None]
-                at_least = logs[open_ended].masked_fill(is_earlier, -torch.inf).logsumexp(1)
-                losses[-1] = losses[-1].index_put((open_ended,), -at_least)
-        nats = torch.stack(losses).sum(0).view(labels.shape[:2])
+        # Sparse, as the inputs' gradient already fills a table of this size, and most of its rows are never predicted.
+        predicted = getattr(self, f"predicted_in_{reading}")
+        outputs = functional.embedding(predicted, output_layer.weight, sparse=self.own_output is None)
+        heads = zip(outputs.split(self._sizes[reading]), wanted.T, strict=True)
+        by_head = [self._head_nats(hidden, output, own) for output, own in heads]
+        nats = torch.stack(by_head).sum(0).view(labels.shape[:2])
         windows = nats.sum(1)
         if reading == POINTS and self.trimming_nats is not None and self.training and nats.shape[1] > 1:
             # Users have no clean data, and a model that learns their anomalies is no longer surprised by them.
@@ -66,6 +63,24 @@ class Learner(torch.nn.Module):
             peaks = peaks.masked_fill(is_spared, torch.nan)
             windows = windows * ~(peaks >= peaks.nanmedian() + _TRIMMED_NATS)
         return windows.sum()
+
+    def _head_nats(self, hidden: torch.Tensor, output: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        """For each step. A wide softmax costs more than the rest of the model, so it skips steps with no label."""
+        if len(output) < _WIDE_HEAD:
+            return self._label_nats(functional.linear(hidden, output), wanted)
+        is_padding = wanted == PAD
+        rows = is_padding.argsort(stable=True)[: rounded_up(int((~is_padding).sum()))]
+        nats = self._label_nats(functional.linear(hidden.index_select(0, rows), output), wanted[rows])
+        return nats.new_zeros(len(wanted)).index_put((rows,), nats)
+
+    def _label_nats(self, logits: torch.Tensor, wanted: torch.Tensor) -> torch.Tensor:
+        logs, columns = logits.float().log_softmax(1), self.columns[wanted.abs()]
+        nats = functional.nll_loss(logs, columns, reduction="none")
+        if len(open_ended := (wanted < 0).nonzero()[:, 0]):
+            is_earlier = torch.arange(logs.shape[1], device=logs.device) < columns[open_ended, None]
+            at_least = logs[open_ended].masked_fill(is_earlier, -torch.inf).logsumexp(1)
+            nats = nats.index_put((open_ended,), -at_least)
+        return nats
 
 
 def start_from_marginals(model: GPT2LMHeadModel, heads: list[np.ndarray], lessons: list[Lesson]) -> None:

@@ -7,15 +7,17 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Unpack
 
 from datasets import Dataset
 
+from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
 from hf_lmtad.checkpoint.hub import push, require_repo_id
 from hf_lmtad.checkpoint.loading import load_detector
 from hf_lmtad.checkpoint.storage import FILES, seal, summary_of, write_checkpoint
-from hf_lmtad.corpus import Trajectories, cut_of, load_corpus, to_trajectories
+from hf_lmtad.corpus import Cut, Trajectories, cut_of, load_corpus, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_replaceable, staged_folder
 from hf_lmtad.keywords import TrainKeywords, shows_keywords
@@ -25,8 +27,10 @@ from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.calibrating import calibrate_on, use_paper_thresholds
 from hf_lmtad.training.fitting import Start, fit_model
+from hf_lmtad.training.planning import shared_among
 from hf_lmtad.training.settings import Settings, split_options
 from hf_lmtad.training.splits import Split, split_corpus, with_everything
+from hf_lmtad.training.workers import all_at_once
 
 logger = logging.getLogger(__name__)
 
@@ -101,32 +105,27 @@ def fit_folds(
     splits = split_corpus(corpus, settings.seed, cross_fit)
     if len(splits) > 1 and not cross_fit:
         splits.insert(0, with_everything(splits[0]))
-    settings = replace(settings, models=len(splits))
+    trainings = [to_trajectories(corpus, split.training) for split in splits]
+    tokenizers = [_tokenizer_for(training, cut_of(corpus), settings, earlier) for training in trainings]
+    statistics_for(tokenizers[0].recipe.statistics, kinds)  # a mistyped kind must not cost a whole run
+    settings = shared_among(settings, len(splits), len(trainings[0].x))
     start = Start(earlier.engine.model, earlier.tokenizer, summary_of(earlier)["points"]) if earlier else None
-    folds: list[Fold] = []
-    figures: dict[str, Any] = {}
-    for number, split in reversed(list(enumerate(splits))):  # the one that is kept comes last
-        training = to_trajectories(corpus, split.training)
-        if start:
-            tokenizer = start.tokenizer.grown(training)
-        else:
-            choices = (settings.recipe, settings.predict, settings.context, settings.scales)
-            tokenizer = TrajectoryTokenizer.fit(training, cut_of(corpus), *choices)
-        statistics_for(tokenizer.recipe.statistics, kinds)  # a mistyped kind must not cost a whole run
-        logger.info(
-            "Training%s on %s trajectories, to predict %s",
-            f" model {len(folds) + 1} of {len(splits)}" if len(splits) > 1 else "",
-            f"{len(training):,}",
-            ", ".join(tokenizer.scheme.predict),
-        )
+    jobs = []
+    for number, (split, training, tokenizer) in enumerate(zip(splits, trainings, tokenizers, strict=True)):
         resumable = folder / f"{number}-{_fingerprint(training, tokenizer, settings, earlier)}"
-        model, own_figures = fit_model(
-            tokenizer, training, to_trajectories(corpus, split.validation), settings, resumable, start
+        # A terminal has room for one progress bar at a time.
+        own = replace(settings, progress=False) if settings.threads_each and number else settings
+        jobs.append(
+            partial(fit_model, tokenizer, training, to_trajectories(corpus, split.validation), own, resumable, start)
         )
-        figures |= own_figures  # if any model was cut short, so is the calibration that they share
-        folds.insert(0, Fold(Detector(model, tokenizer), split))
+    logger.info("%s, to predict %s", _announcement(settings, trainings), ", ".join(tokenizers[0].scheme.predict))
+    fitted = all_at_once(jobs) if settings.threads_each else [job() for job in jobs]
+    folds = [Fold(Detector(fitted[k].model, tokenizers[k]), split) for k, split in enumerate(splits)]
+    # The kept model's figures count; but if any model was cut short, so is the calibration that they share.
+    figures = {name: value for own in reversed(fitted) for name, value in own.figures.items()}
+    warn_if_cut_short(figures)
 
-    kept = folds[0].detector
+    kept, training = folds[0].detector, trainings[0]
     unseen = [
         (fold.detector, to_trajectories(corpus, fold.split.calibration))
         for fold in folds
@@ -144,10 +143,27 @@ def fit_folds(
     return folds
 
 
+def _tokenizer_for(
+    training: Trajectories, cut: Cut, settings: Settings, earlier: Detector | None
+) -> TrajectoryTokenizer:
+    if earlier:
+        return earlier.tokenizer.grown(training)
+    return TrajectoryTokenizer.fit(training, cut, settings.recipe, settings.predict, settings.context, settings.scales)
+
+
+def _announcement(settings: Settings, trainings: Sequence[Trajectories]) -> str:
+    most = max(map(len, trainings))
+    if len(trainings) == 1:
+        return f"Training on {most:,} trajectories"
+    how = "side by side" if settings.threads_each else "in turn"
+    return f"Training {len(trainings)} models {how}, on up to {most:,} trajectories each"
+
+
 def _fingerprint(
     training: Trajectories, tokenizer: TrajectoryTokenizer, settings: Settings, earlier: Detector | None
 ) -> str:
     """A run resumes only with the same data, settings, starting model and number of processes."""
     origin = earlier and earlier.engine.model.config.lmtad["checksum"]
-    run = (training.digest(), tokenizer.scheme, replace(settings, progress=False), origin, processes().num_processes)
+    settings = replace(settings, progress=False, threads_each=None)
+    run = (training.digest(), tokenizer.scheme, settings, origin, processes().num_processes)
     return hashlib.sha256(repr(run).encode()).hexdigest()[:16]

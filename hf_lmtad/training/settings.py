@@ -12,6 +12,7 @@ from hf_lmtad.tokenization.fields import is_built_in
 from hf_lmtad.tokenization.scheme import SCALES
 
 _FIXED_BY_A_MODEL = ("recipe", "size", "predict", "context", *SCALES)
+_NOT_OPTIONS = ("scales", "models", "threads_each")
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,8 @@ class Settings:
     scales: Mapping[str, float] = field(default_factory=dict)
     trainer_args: Mapping[str, Any] = field(default_factory=dict)
     progress: bool = True
-    models: int = 1  # that share the time; not for users to set
+    models: int = 1  # that share the time
+    threads_each: int | None = None  # if they train side by side
 
     @property
     def seconds_each(self) -> float | None:
@@ -39,9 +41,7 @@ def split_options(options: Mapping[str, Any], continuing: bool = False) -> tuple
     rest = {name: value for name, value in options.items() if value is not None}
     if continuing and (fixed := [name for name in _FIXED_BY_A_MODEL if name in rest]):
         raise InputError(f"{fixed[0]} is fixed by the model that training continues from; leave it out")
-    given = {
-        f.name: rest.pop(f.name) for f in fields(Settings) if f.name in rest and f.name not in ("scales", "models")
-    }
+    given = {f.name: rest.pop(f.name) for f in fields(Settings) if f.name in rest and f.name not in _NOT_OPTIONS}
     for name in given.keys() & {"predict", "context"}:
         given[name] = _names(given[name])
     settings = Settings(**given, scales={name: rest.pop(name) for name in SCALES if name in rest})
