@@ -21,7 +21,6 @@ from hf_lmtad.checkpoint.loading import load_model_and_tokenizer
 from hf_lmtad.checkpoint.storage import FILES, open_detector, summary_of, write_checkpoint
 from hf_lmtad.corpus import Cut, Trajectories, from_records, iter_trajectories, load_corpus
 from hf_lmtad.corpus.records import in_runs
-from hf_lmtad.episodes.listing import summarise_episodes
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
 from hf_lmtad.fleet import movers_table, survey, with_disruption_ids, with_event_ids
@@ -31,6 +30,7 @@ from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.scoring.calibration import Kinds, checked_rate
 from hf_lmtad.scoring.corpora import score_corpus, score_parts
 from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.episodes.listing import summarise_episodes
 from hf_lmtad.scoring.results import Results, to_frame
 
 logger = logging.getLogger(__name__)

@@ -1,6 +1,11 @@
 """Quantities as people say them."""
 
+import re
+from datetime import UTC, datetime
+
 NAUTICAL_MILE_M = 1852
+_WHEN_AND_WHERE = re.compile(r" \((\d\d:\d\d on [^()]*, )?near [^()]*\)$")
+_LAST_DATE_S = 2e11  # well before the year 10,000
 _BEARINGS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
@@ -44,6 +49,19 @@ def one_in(share: float) -> str:
 
 def place(x: float, y: float, geographic: bool) -> str:
     return f"near {y:.4f}, {x:.4f}" if geographic else f"near x {x:.0f}, y {y:.0f}"
+
+
+def with_when_and_where(text: str, local_s: float, where: str) -> str:
+    """`where` comes from `place`. A time that is unknown, or no date, is left out."""
+    if not 0 < local_s < _LAST_DATE_S:
+        return f"{text} ({where})"
+    start = datetime.fromtimestamp(local_s, UTC)
+    return f"{text} ({start:%H:%M} on {start.day} {start:%b %Y}, {where})"
+
+
+def without_when_and_where(text: str) -> str:
+    """For a table that has columns for them."""
+    return _WHEN_AND_WHERE.sub("", text)
 
 
 class Dialect:

@@ -10,7 +10,7 @@ from transformers import pipeline
 
 import hf_lmtad
 from hf_lmtad.corpus import Cut, cut_of, from_records, load_corpus, parse_points, to_trajectories
-from hf_lmtad.corpus.trips import Progress, cut_trips, trip_starts
+from hf_lmtad.corpus.trips import CutterState, cut_trips, trip_starts
 
 START = pd.Timestamp("2024-03-13 23:00")
 
@@ -134,11 +134,11 @@ def test_the_cutter_gives_the_same_trips_a_few_points_at_a_time(seed):
     whole = trip_starts(tracks, cut).tolist()
     assert len(whole) == len(cut_trips(tracks, cut)) - 3 > 15
 
-    progress, found = [Progress() for _ in range(3)], []
+    progress, found = [CutterState() for _ in range(3)], []
     turn = np.sort(rng.integers(80, size=(3, 300))).ravel()
     for now in range(80):
         found += trip_starts(tracks.where(turn == now), cut, progress).tolist()
-        progress = [Progress(list(track.scan), track.label) for track in progress]  # as if saved and restored
+        progress = [CutterState(list(track.scan), track.label) for track in progress]  # as if saved and restored
     assert sorted(found) == whole
 
 

@@ -3,15 +3,15 @@ import itertools
 import numpy as np
 import pytest
 
-from hf_lmtad.episodes import of_days
 from hf_lmtad.model.windows import windows_of
 from hf_lmtad.recipes import folds
 from hf_lmtad.recipes.base import POSITION, Statistic
 from hf_lmtad.recipes.scales import HIGH_NATS, Scale, Tail
 from hf_lmtad.scoring.allowance import fit_allowance
 from hf_lmtad.scoring.calibration import Calibration, calibrate
-from hf_lmtad.scoring.corpora import parts_of
+from hf_lmtad.scoring.episodes import of_days
 from hf_lmtad.scoring.held_out import HeldOut
+from hf_lmtad.scoring.threads import parts_of
 
 
 def two_highest(values):

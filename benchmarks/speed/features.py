@@ -12,9 +12,9 @@ import hf_lmtad
 from benchmarks.speed.measuring import Cost, cost_of, cost_of_command, seconds_of
 from benchmarks.speed.stock import Stock
 from hf_lmtad.corpus import to_trajectories
-from hf_lmtad.episodes.of_days import episode_columns
 from hf_lmtad.report import Scored, Tables, write_page
 from hf_lmtad.review import findings_table
+from hf_lmtad.scoring.episodes.of_days import episode_columns
 
 DAYS = 100
 TRAINING_UPDATES = 40

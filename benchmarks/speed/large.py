@@ -55,7 +55,8 @@ def loaded(path: Path) -> tuple[int, float, float]:
 def tokenized(path: Path) -> tuple[int, float, float]:
     """Load, fit a tokenizer on the first million points, and tokenize everything."""
     from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
-    from hf_lmtad.scoring.corpora import corpus_parts, in_parallel
+    from hf_lmtad.scoring.corpora import corpus_parts
+    from hf_lmtad.scoring.threads import in_parallel
     from hf_lmtad.tokenizer import TrajectoryTokenizer
 
     start = time.perf_counter()

@@ -18,12 +18,12 @@ from hf_lmtad.files import require_other_file
 from hf_lmtad.output.destinations import is_episodes, is_scores, require_format, require_writable, staged_file
 lazy from hf_lmtad.checkpoint.loading import load_detector
 lazy from hf_lmtad.corpus import load_corpus
-lazy from hf_lmtad.episodes.listing import summarise_episodes
 lazy from hf_lmtad.output import write_csv, write_scores
 lazy from hf_lmtad.processes import processes
 lazy from hf_lmtad.review import findings_table, read_reviewed, write_findings
 lazy from hf_lmtad.review.replacing import is_spare
-lazy from hf_lmtad.scoring.corpora import has_episodes, score_corpus
+lazy from hf_lmtad.scoring.corpora import score_corpus
+lazy from hf_lmtad.scoring.episodes.listing import summarise_episodes
 lazy from hf_lmtad.scoring.results import to_frame
 lazy from hf_lmtad.sharding import score_in_parts
 
@@ -61,7 +61,7 @@ def score_to_file(
         is_replaceable = partial(is_spare, reviewed=earlier)
         require_writable(findings, is_replaceable, overwrite)
     detector = load_detector(model, str(processes().device)).only(kinds)
-    if episodes and not has_episodes(detector):
+    if episodes and not detector.recipe.episodes_of:
         raise InputError("--episodes needs a model of routines, or one of routes that judges behaviour")
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     if in_parts:

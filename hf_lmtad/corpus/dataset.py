@@ -18,7 +18,7 @@ from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.trajectories import CUT_OFFS, NEXT_FIX, Trajectories, offsets_of
 from hf_lmtad.corpus.trips import as_datetimes
 from hf_lmtad.errors import InputError
-from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
+from hf_lmtad.reading.columns import LABELS, MOVER_LABELS, axis_names
 from hf_lmtad.reading.times import seconds_of
 from hf_lmtad.reading.values import coded, numbers
 
@@ -61,7 +61,8 @@ def to_corpus(trajectories: Trajectories, cut: Cut) -> datasets.Dataset:
 
 def _to_batch(trajectories: Trajectories, instants: bool, cut: Cut) -> pa.RecordBatch:
     t = trajectories
-    points = dict(zip(("lat", "lon") if t.geographic else ("y", "x"), (pa.array(t.y), pa.array(t.x)), strict=True))
+    east, north = axis_names(t.geographic)
+    points = {north: pa.array(t.y), east: pa.array(t.x)}
     points["time"] = pa.array(as_datetimes(t.time_s), pa.timestamp("us", "UTC" if instants else None))
     if instants:
         points["utc_offset_s"] = pa.array(t.utc_offset_s.astype(np.int32))
@@ -132,7 +133,7 @@ def _gather(table: pa.Table, rows: np.ndarray) -> pa.Table:
 
 def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
     geographic = "x" not in table.column_names
-    east, north = ("lon", "lat") if geographic else ("x", "y")
+    east, north = axis_names(geographic)
     if absent := {"trajectory_id", "user_id", "start_time", east, north, "time", "row"} - set(table.column_names):
         raise InputError(f"this corpus has lost its {min(absent)} column; load it again")
     lengths = pc.list_value_length(table[east]).to_numpy()

@@ -28,7 +28,7 @@ from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, sett
 from hf_lmtad.reading.times import DAY_S, TimeFormat, parse_times
 from hf_lmtad.reading.values import SEQUENCES, coded, numbers, to_text
 
-type Fields = dict[str, Any]
+type GivenFields = dict[str, Any]
 
 
 def from_records(records: Sequence[Mapping[str, Any]], cut: Cut) -> Trajectories:
@@ -78,7 +78,7 @@ def _trajectories(batch: Batch, ids: Batch, records: Sequence[Mapping[str, Any]]
         _require_positions(batch, tracks, cut)
     names = CUT_OFFS if cut.kind == "routine" else NEXT_FIX
     if any(names[-1] in record for record in records):  # as a corpus's rows do
-        stated: Fields = {name: numbers([record.get(name) for record in records]) for name in names}
+        stated: GivenFields = {name: numbers([record.get(name) for record in records]) for name in names}
         tracks = replace(tracks, **stated)
     if cut.kind == "routine":
         return _as_days(tracks, records, ids["trajectory_id"], cut)
@@ -94,7 +94,7 @@ def _one_id(field: str, value: Any) -> Any:
     return min(ids, default=None)
 
 
-def _fields(record: Mapping[str, Any], layout: Layout, cut: Cut) -> Fields:
+def _fields(record: Mapping[str, Any], layout: Layout, cut: Cut) -> GivenFields:
     """A sequence for each field but the ids, all of one length."""
     fields = {field: record[key] for field, key in layout.fields.items() if field not in ID_FIELDS}
     if "polyline" in fields or not isinstance(fields.get("geometry", ()), SEQUENCES):
@@ -122,7 +122,7 @@ def _fields(record: Mapping[str, Any], layout: Layout, cut: Cut) -> Fields:
     return fields
 
 
-def _with_line_opened(fields: Fields) -> Fields:
+def _with_line_opened(fields: GivenFields) -> GivenFields:
     role = "polyline" if "polyline" in fields else "geometry"
     line = fields.pop(role)
     line = [list(pair) for pair in line] if isinstance(line, SEQUENCES) else getattr(line, "wkb", line)
@@ -130,7 +130,7 @@ def _with_line_opened(fields: Fields) -> Fields:
     return fields | {field: values[: 1 if lengths is None else lengths[0]] for field, values in points.items()}
 
 
-def _parsed(each: list[Fields], tracks: np.ndarray, layout: Layout, cut: Cut) -> list[Batch]:
+def _parsed(each: list[GivenFields], tracks: np.ndarray, layout: Layout, cut: Cut) -> list[Batch]:
     """Dicts with the same keys are parsed in one call, unless one of them must settle the format of its own times."""
     lengths = np.array([len(next(iter(fields.values()))) for fields in each])
     fields = each[0] if len(each) == 1 else {field: _joined([f[field] for f in each]) for field in each[0]}

@@ -44,7 +44,7 @@ def with_trip_starts(trips: Trajectories) -> Trajectories:
 
 
 @dataclass(slots=True)
-class Progress:
+class CutterState:
     """What the cutter has seen of one track, as plain values that can be saved."""
 
     scan: list[float] | None = None
@@ -60,7 +60,7 @@ def has_rules(rules: TripRules) -> bool:
     return bool(rules.split_by or rules.max_gap_s or rules.stop_duration_s or rules.period_s)
 
 
-def trip_starts(tracks: Trajectories, cut: Cut, progress: Sequence[Progress] | None = None) -> np.ndarray:
+def trip_starts(tracks: Trajectories, cut: Cut, progress: Sequence[CutterState] | None = None) -> np.ndarray:
     """(n, 2), in order: a track, and the point of it, counted from 0, at which a trip other than its first begins.
 
     With `progress`, one for each track and updated here, the points are the tracks' next few, and the trips are those

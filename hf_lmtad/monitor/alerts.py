@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from hf_lmtad.monitor.tracks import Fields, Track
+from hf_lmtad.monitor.tracks import PointFormat, Track
 from hf_lmtad.review import SET_ASIDE, findings_table
 from hf_lmtad.review.surroundings import surroundings
 from hf_lmtad.review.table import as_cells
@@ -28,16 +28,16 @@ class Alerts:
     def __init__(self, reviewed: pd.DataFrame | None = None) -> None:
         self._reviewed, self._waiting = reviewed, list[dict[str, Any]]()
 
-    def note(self, track: Track, spans: Sequence[Mapping[str, Any]], fields: Fields) -> None:
+    def note(self, track: Track, spans: Sequence[Mapping[str, Any]], point_format: PointFormat) -> None:
         """Keep those of the track's spans that overlap none of their category that it had before."""
         stretches = [(span["category"], *_ends(track, span)) for span in spans]
         fresh = [span for span, own in zip(spans, stretches, strict=True) if not _is_among(own, track.told)]
         track.told = list(dict.fromkeys([*track.told, *stretches]))
         if not fresh:
             return
-        points = fields.trajectories([track], [track.points])
-        is_route = fields.cut.kind == "route"
-        knows_offsets = bool(fields.cut.timezone or points.utc_offset_s.any())
+        points = point_format.trajectories([track], [track.points])
+        is_route = point_format.cut.kind == "route"
+        knows_offsets = bool(point_format.cut.timezone or points.utc_offset_s.any())
         fresh = [{**span, **surroundings(span, points, 0, is_route, knows_offsets)} for span in fresh]
         result = {"trajectory_id": track.trajectory_id, "user_id": track.user_id, "spans": fresh}
         findings = findings_table([result], reviewed=self._reviewed)

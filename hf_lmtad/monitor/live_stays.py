@@ -8,19 +8,19 @@ import numpy as np
 from hf_lmtad.corpus.days import to_visits
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.monitor.ordering import ANEW, Order
-from hf_lmtad.monitor.tracks import Arrival, Fields, Point, Track
+from hf_lmtad.monitor.tracks import Arrival, Point, PointFormat, Track
 
 
 class LiveStays:
     """Each mover's points since it came to where it is. A stay's `trajectory_id` is that of the visit it may become."""
 
-    def __init__(self, fields: Fields, order: Order, max_live: int, max_points: int) -> None:
-        self._fields, self._order, self._max_live, self._max_points = fields, order, max_live, max_points
+    def __init__(self, point_format: PointFormat, order: Order, max_live: int, max_points: int) -> None:
+        self._format, self._order, self._max_live, self._max_points = point_format, order, max_live, max_points
         self.stays: OrderedDict[str, Track] = OrderedDict()  # the stalest first
 
     def key(self, name: str, user: str | None, point: Point) -> str:
         """A user's stay may run from one day into the next."""
-        return f"user {user or ''}" if self._fields.is_day(name, user, point) else f"trajectory {name}"
+        return f"user {user or ''}" if self._format.is_day(name, user, point) else f"trajectory {name}"
 
     def take(self, arrival: Arrival, visits: list[Arrival]) -> str:
         """Add the visits that this point ends. Returns the point's status, for when it ends none."""
@@ -43,10 +43,10 @@ class LiveStays:
     def end(self, key: str, i: int = 0, leaving: Point | None = None) -> list[Arrival]:
         """The visit that a stay makes, if it makes one, by the same code as in a file."""
         stay = self.stays.pop(key)
-        if self._fields.cut.staypoints and len(stay.points) < 2 and math.isnan(stay.points[0].duration_s):
+        if self._format.cut.staypoints and len(stay.points) < 2 and math.isnan(stay.points[0].duration_s):
             return []
-        points = self._fields.trajectories([stay], [[*stay.points, leaving] if leaving else stay.points])
-        visits = to_visits(points, self._fields.cut)
+        points = self._format.trajectories([stay], [[*stay.points, leaving] if leaving else stay.points])
+        visits = to_visits(points, self._format.cut)
         if not len(visits.x) or visits.row[0]:
             return []
         x, y, duration_s = float(visits.x[0]), float(visits.y[0]), float(visits.duration_s[0])
@@ -72,15 +72,15 @@ class LiveStays:
         i, _, user, point = arrival
         later = [own for own in stay.points if own.time_s > point.time_s]
         del stay.points[-len(later) :]
-        stay.saved, is_day = min(stay.saved, len(stay.points)), self._fields.is_day(*arrival[1:])
+        stay.saved, is_day = min(stay.saved, len(stay.points)), self._format.is_day(*arrival[1:])
         if not stay.points:
             del self.stays[key]
         for own in (point, *later):
-            name = self._fields.day_id(user, own) if is_day else arrival.trajectory_id
+            name = self._format.day_id(user, own) if is_day else arrival.trajectory_id
             self._add(key, Arrival(i, name, user, own), visits)
 
     def _has_left(self, first: Point, point: Point) -> bool:
-        cut = self._fields.cut
+        cut = self._format.cut
         if not cut.staypoints:
             return True
         ends = in_space(np.array([first.x, point.x]), np.array([first.y, point.y]), cut.geographic)

@@ -8,15 +8,15 @@ import numpy as np
 from hf_lmtad.corpus import Cut
 from hf_lmtad.corpus.stops import SCAN
 from hf_lmtad.corpus.trip_rules import rules_for_log
-from hf_lmtad.corpus.trips import NO_ID, Progress, has_rules, trip_starts
+from hf_lmtad.corpus.trips import NO_ID, CutterState, has_rules, trip_starts
 from hf_lmtad.monitor.ordering import settled
 from hf_lmtad.monitor.patience import Patience
-from hf_lmtad.monitor.tracks import Cutting, Fields, Track
+from hf_lmtad.monitor.tracks import Cutting, PointFormat, Track
 
 
 class LiveTrips:
-    def __init__(self, fields: Fields, patience: Patience) -> None:
-        self._fields, self._patience, cut = fields, patience, fields.cut
+    def __init__(self, point_format: PointFormat, patience: Patience) -> None:
+        self._format, self._patience, cut = point_format, patience, point_format.cut
         # A named trip stands in for one that was cut from a log, so only a model of named trips splits it.
         self._rules = {"named": cut} if cut.own_ids else {}
         if cut.own_ids and cut.interval_s is None:  # nothing is known of a usual gap or stop
@@ -48,7 +48,7 @@ class LiveTrips:
             cutting = track.cutting = track.cutting or Cutting()
             if track.revised is not None:
                 if track.revised < cutting.settled.seen - cutting.first:  # points were taken back
-                    cutting.settled, cutting.first = Progress(), 0
+                    cutting.settled, cutting.first = CutterState(), 0
                 self._settle(track, cutting, min(settled(track, self._patience), track.revised))
                 cutting.latest = None
             least.append((cutting.first, 1 if cutting.latest else cutting.firm))
@@ -56,7 +56,7 @@ class LiveTrips:
             progress.append(cutting.latest)
             unread.append(track.points[cutting.latest.seen - cutting.first :])
         starts: dict[int, list[int]] = {}
-        for k, start in trip_starts(self._fields.trajectories(tracks, unread), rules, progress).tolist():
+        for k, start in trip_starts(self._format.trajectories(tracks, unread), rules, progress).tolist():
             first, firm = least[k]
             if start - first >= firm:
                 starts.setdefault(k, []).append(start - first)
@@ -64,7 +64,7 @@ class LiveTrips:
 
     def _settle(self, track: Track, cutting: Cutting, end: int) -> None:
         if (read := cutting.settled.seen - cutting.first) < end:
-            points = self._fields.trajectories([track], [track.points[read:end]])
+            points = self._format.trajectories([track], [track.points[read:end]])
             trip_starts(points, self._rules[_kind(track)], [cutting.settled])
 
 

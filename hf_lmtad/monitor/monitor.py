@@ -27,7 +27,7 @@ from hf_lmtad.monitor.patience import patience_for
 from hf_lmtad.monitor.roster import Outcome, Roster
 from hf_lmtad.monitor.running import RunningScores
 from hf_lmtad.monitor.state import Journal, read_state, write_state
-from hf_lmtad.monitor.tracks import Arrival, Fields, Track
+from hf_lmtad.monitor.tracks import Arrival, PointFormat, Track
 from hf_lmtad.reading.times import parse_times
 from hf_lmtad.reading.values import to_text
 from hf_lmtad.scoring.calibration import checked_rate
@@ -65,15 +65,17 @@ class Monitor:
             raise InputError("max_live must be at least 1, and max_points at least 2")
         self._detector, self._alerts, self._max_live, self._max_points = detector, alerts, max_live, max_points
         self._alert_rate = alert_rate if alert_rate is None else checked_rate(alert_rate)
-        fields = self._fields = Fields(detector.recipe)
+        point_format = self._format = PointFormat(detector.recipe)
         patience = self._patience = patience_for(detector.recipe, idle, max_late)
-        scheme, cut, self._clock = detector.recipe.scheme, fields.cut, FeedClock(patience)
+        scheme, cut, self._clock = detector.recipe.scheme, point_format.cut, FeedClock(patience)
         order = Order(patience, self._clock, has_visits=cut.kind == "routine" and not cut.staypoints)
-        self._scores = RunningScores(detector, fields, patience, self._alert_rate)
-        self._roster = Roster(fields, order, LiveTrips(fields, patience), self._scores, max_live, max_points)
-        self._stays = LiveStays(fields, order, max_live, max_points)
+        self._scores = RunningScores(detector, point_format, patience, self._alert_rate)
+        self._roster = Roster(
+            point_format, order, LiveTrips(point_format, patience), self._scores, max_live, max_points
+        )
+        self._stays = LiveStays(point_format, order, max_live, max_points)
         self._awaits_leaving = cut.staypoints or "duration" in (*scheme.predict, *scheme.context)
-        self._overdue = Overdue(detector, self._scores.stepper, fields, self._alert_rate)
+        self._overdue = Overdue(detector, self._scores.stepper, point_format, self._alert_rate)
         self._open = {"tracks": self._roster.tracks, "stays": self._stays.stays}
         self._undelivered: list[dict[str, Any]] = []  # of what `finish` had to close besides
 
@@ -82,7 +84,7 @@ class Monitor:
 
     def update(self, points: Any) -> Any:
         """One point gives one dict. A list of points, or a dict of lists, gives a list; a table gives a DataFrame."""
-        is_one = is_one_point(points, self._fields.cut)
+        is_one = is_one_point(points, self._format.cut)
         # An update's many short-lived objects would set off full collections, which took a third of its time.
         was_collecting = gc.isenabled()
         gc.disable()
@@ -117,14 +119,14 @@ class Monitor:
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the live trajectories' points, from which `restore` rebuilds everything else."""
-        write_state(path, self._open, self._fields, overwrite)
+        write_state(path, self._open, self._format, overwrite)
 
     def journal(self, path: str | os.PathLike[str]) -> Journal:
         """Save, and return an object whose `save()` adds only what has changed to that file."""
-        return Journal(Path(path), self._open, self._fields)
+        return Journal(Path(path), self._open, self._format)
 
     def restore(self, path: str | os.PathLike[str]) -> None:
-        state = read_state(path, self._fields)
+        state = read_state(path, self._format)
         sizes = [len(track.points) for tracks in state.values() for track in tracks.values()]
         if len(self) or max(map(len, state.values())) > self._max_live or max(sizes, default=0) > self._max_points:
             raise InputError(
@@ -139,7 +141,7 @@ class Monitor:
         return results
 
     def _seconds(self, time: Any) -> float:
-        if not np.isfinite(time_s := parse_times([time], self._fields.cut)[0][0]):
+        if not np.isfinite(time_s := parse_times([time], self._format.cut)[0][0]):
             raise InputError(f"cannot read the time {time!r}; use ISO 8601 or epoch seconds")
         return float(time_s)
 
@@ -166,15 +168,15 @@ class Monitor:
         return results
 
     def _arrivals(self, points: Any) -> tuple[list[Arrival], Outcome]:
-        parsed, is_routine = parse_points(points, self._fields.cut), self._fields.cut.kind == "routine"
+        parsed, is_routine = parse_points(points, self._format.cut), self._format.cut.kind == "routine"
         owners: dict[str, str] = {}
         results: list[dict[str, Any]] = []
         arrivals: list[Arrival] = []
         ids = parsed.trajectory_id.tolist(), parsed.user_id.tolist()
-        rows = zip(*ids, self._fields.points(parsed), parsed.valid.tolist(), strict=True)
+        rows = zip(*ids, self._format.points(parsed), parsed.valid.tolist(), strict=True)
         for i, (name, user, point, valid) in enumerate(rows):
-            if valid and (name is None or self._fields.cut.staypoints):
-                name = self._fields.day_id(user, point) if is_routine else user or NO_ID
+            if valid and (name is None or self._format.cut.staypoints):
+                name = self._format.day_id(user, point) if is_routine else user or NO_ID
             elif valid and user:
                 name = self._roster.own_name(name, user, owners)
             results.append(dict(_RESULT, trajectory_id=name, user_id=user, closed=[], overdue=[]))
@@ -194,7 +196,7 @@ class Monitor:
                 outcome.closed.append((i, self._roster.close(day)))
 
     def _is_day_of(self, track: Track, user: str | None) -> bool:
-        return track.user_id == user and self._fields.is_day(track.trajectory_id, user, track.points[0])
+        return track.user_id == user and self._format.is_day(track.trajectory_id, user, track.points[0])
 
     def _is_idle(self, track: Track, silent_s: float) -> bool:
         patience = self._patience
@@ -231,8 +233,8 @@ class Monitor:
         results = []
         for _, group in groupby(tracks, key=lambda track: track.points[0].is_instant):
             some = list(group)
-            points = self._fields.trajectories(some, [track.points for track in some])
-            points = clean(points, None, self._fields.cut)  # for the order of visits that share a time
+            points = self._format.trajectories(some, [track.points for track in some])
+            points = clean(points, None, self._format.cut)  # for the order of visits that share a time
             fixes = [track.next_fix for track in some]
             time_s, x, y = np.array([(fix.time_s, fix.x, fix.y) if fix else (np.nan,) * 3 for fix in fixes]).T
             points = replace(points, next_time_s=time_s, next_x=x, next_y=y)
@@ -245,4 +247,4 @@ class Monitor:
 
     def _note(self, track: Track, spans: Sequence[Mapping[str, Any]]) -> None:
         if self._alerts:
-            self._alerts.note(track, spans, self._fields)
+            self._alerts.note(track, spans, self._format)

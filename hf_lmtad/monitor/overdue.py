@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 
 from hf_lmtad.monitor.stepper import Stepper
-from hf_lmtad.monitor.tracks import Fields, Track
+from hf_lmtad.monitor.tracks import PointFormat, Track
 from hf_lmtad.recipes.route.waiting import SILENCE, Waiting, can_wait
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.results import whereabouts
 
 
 class Overdue:
-    def __init__(self, detector: Detector, stepper: Stepper, fields: Fields, alert_rate: float | None) -> None:
-        self._calibration, self._fields = detector.calibration, fields
+    def __init__(
+        self, detector: Detector, stepper: Stepper, point_format: PointFormat, alert_rate: float | None
+    ) -> None:
+        self._calibration, self._format = detector.calibration, point_format
         self._rate = alert_rate or detector.calibration.alert_rate
         is_asked = can_wait(detector.recipe) and SILENCE.name in detector.calibration.scales
         self._waiting = Waiting(detector.recipe, stepper.memories) if is_asked else None
@@ -36,7 +38,7 @@ class Overdue:
         some = [silent[k] for k in long]
         for track in some:  # where it is will not change, so it is asked about once
             track.overdue_s = track.points[-1].time_s
-        rarity = self._waiting.endings.rarity(self._fields.trajectories(some, [track.points[-2:] for track in some]))
+        rarity = self._waiting.endings.rarity(self._format.trajectories(some, [track.points[-2:] for track in some]))
         return [
             (track, self._alert(self._waiting, track, rows[[k]], wait_s[[k]], score[k], max(p_value[k], own)))
             for track, k, own in zip(some, long, rarity, strict=True)
@@ -55,7 +57,7 @@ class Overdue:
         self, waiting: Waiting, track: Track, row: np.ndarray, wait_s: np.ndarray, score: float, p_value: float
     ) -> dict[str, Any]:
         """A span at the track's last fix, with whose it is."""
-        last, count = self._fields.trajectories([track], [track.points[-1:]]), len(track.points)
+        last, count = self._format.trajectories([track], [track.points[-1:]]), len(track.points)
         return {
             "trajectory_id": track.trajectory_id,
             "user_id": track.user_id,

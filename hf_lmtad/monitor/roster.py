@@ -9,7 +9,7 @@ from typing import Any
 from hf_lmtad.monitor.live_trips import LiveTrips
 from hf_lmtad.monitor.ordering import ANEW, Order
 from hf_lmtad.monitor.running import RunningScores
-from hf_lmtad.monitor.tracks import Arrival, Fields, Track
+from hf_lmtad.monitor.tracks import Arrival, PointFormat, Track
 
 _MOST_AT_ONCE = 4096  # tracks, which bounds the memory that one step needs
 _RESTORED_AT_ONCE = 256
@@ -26,10 +26,16 @@ class Outcome:
 
 class Roster:
     def __init__(
-        self, fields: Fields, order: Order, trips: LiveTrips, scores: RunningScores, max_live: int, max_points: int
+        self,
+        point_format: PointFormat,
+        order: Order,
+        trips: LiveTrips,
+        scores: RunningScores,
+        max_live: int,
+        max_points: int,
     ) -> None:
-        self._fields, self._order, self._trips, self._scores = fields, order, trips, scores
-        self._max_live, self._max_points, self._is_routine = max_live, max_points, fields.cut.kind == "routine"
+        self._format, self._order, self._trips, self._scores = point_format, order, trips, scores
+        self._max_live, self._max_points, self._is_routine = max_live, max_points, point_format.cut.kind == "routine"
         self.tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
         self.days: dict[str | None, Track] = {}  # each user's open day
 
@@ -68,7 +74,7 @@ class Roster:
     def restore(self, tracks: Iterable[Track]) -> None:
         for some in batched(tracks, _RESTORED_AT_ONCE, strict=False):
             for track in some:
-                self._open(track, self._fields.is_day(track.trajectory_id, track.user_id, track.points[0]))
+                self._open(track, self._format.is_day(track.trajectory_id, track.user_id, track.points[0]))
             list(self._trips.new_trips(some))  # every cut among these points has been made
             self._scores.catch_up(some)
 
@@ -82,7 +88,7 @@ class Roster:
     def _admit(self, arrival: Arrival, outcome: Outcome, is_trusted: bool) -> Track | None:
         """The track that the point has joined."""
         i, name, user, point = arrival
-        is_day = self._is_routine and self._fields.is_day(name, user, point)
+        is_day = self._is_routine and self._format.is_day(name, user, point)
         track = self.tracks.get(name) or (self.days.get(user) if is_day else None)
         if track and not is_trusted:
             refusal = self._order.refusal(track, arrival)

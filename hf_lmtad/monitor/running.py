@@ -9,7 +9,7 @@ import numpy as np
 from hf_lmtad.monitor.ordering import settled
 from hf_lmtad.monitor.patience import Patience
 from hf_lmtad.monitor.stepper import Stepper
-from hf_lmtad.monitor.tracks import Cursor, Fields, Track
+from hf_lmtad.monitor.tracks import Cursor, PointFormat, Track
 from hf_lmtad.recipes.base import Measured
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.scheme import thinned
@@ -19,8 +19,15 @@ _SHORT_POINTS = 64  # a track with no more settled points than this is read agai
 
 
 class RunningScores:
-    def __init__(self, detector: Detector, fields: Fields, patience: Patience, alert_rate: float | None) -> None:
-        self._detector, self._fields, self._patience, self._alert_rate = detector, fields, patience, alert_rate
+    def __init__(
+        self, detector: Detector, point_format: PointFormat, patience: Patience, alert_rate: float | None
+    ) -> None:
+        self._detector, self._format, self._patience, self._alert_rate = (
+            detector,
+            point_format,
+            patience,
+            alert_rate,
+        )
         self.stepper = Stepper(detector)
 
     def fill(self, results: Sequence[dict[str, Any]], tracks: Sequence[Track]) -> None:
@@ -70,7 +77,7 @@ class RunningScores:
     def _read(self, tracks: Sequence[Track], cursors: Sequence[Cursor], ends: Sequence[int]) -> Measured:
         """Move each cursor on to this many points of its track."""
         recent = [[*c.tail, *track.points[c.read : end]] for track, c, end in zip(tracks, cursors, ends, strict=True)]
-        points = self._fields.trajectories(tracks, recent)
+        points = self._format.trajectories(tracks, recent)
         rows, known = np.array([c.row for c in cursors]), np.array([len(c.tail) for c in cursors])
         measured = self.stepper.advance(rows, points, known, np.array(ends))
         kept = thinned(points, self._detector.recipe.scheme.thin_s)[1]

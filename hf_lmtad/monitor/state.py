@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hf_lmtad.corpus.trips import Progress
+from hf_lmtad.corpus.trips import CutterState
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import explaining_full_disk
-from hf_lmtad.monitor.tracks import Cutting, Fields, Point, Track
+from hf_lmtad.monitor.tracks import Cutting, Point, PointFormat, Track
 from hf_lmtad.output.destinations import is_monitor_state, staged_file
 
 VERSION = 2
@@ -23,8 +23,8 @@ _LEAST_CHANGES_BYTES = 1 << 20  # the file is written anew once its changes outg
 type Open = Mapping[str, Mapping[str, Track]]  # "tracks" and "stays", each by its key, the stalest first
 
 
-def write_state(path: str | os.PathLike[str], opened: Open, fields: Fields, overwrite: bool = False) -> None:
-    state = {"lmtad_monitor": VERSION, "labels": fields.labels, "numbers": fields.cut.numbers}
+def write_state(path: str | os.PathLike[str], opened: Open, point_format: PointFormat, overwrite: bool = False) -> None:
+    state = {"lmtad_monitor": VERSION, "labels": point_format.labels, "numbers": point_format.cut.numbers}
     state |= {group: {key: _stored(track, 0) for key, track in own.items()} for group, own in opened.items()}
     with staged_file(path, is_monitor_state, overwrite) as draft:
         draft.write_text(json.dumps(state) + "\n")
@@ -33,12 +33,12 @@ def write_state(path: str | os.PathLike[str], opened: Open, fields: Fields, over
 class Journal:
     """Keeps a state file up to date, in time that goes with what has changed."""
 
-    def __init__(self, path: Path, opened: Open, fields: Fields) -> None:
-        self._path, self._opened, self._fields = path, opened, fields
+    def __init__(self, path: Path, opened: Open, point_format: PointFormat) -> None:
+        self._path, self._opened, self._format = path, opened, point_format
         self.rewrite()
 
     def rewrite(self) -> None:
-        write_state(self._path, self._opened, self._fields)
+        write_state(self._path, self._opened, self._format)
         self._room_bytes = max(self._path.stat().st_size, _LEAST_CHANGES_BYTES)
         self._marks: dict[str, dict[str, tuple[Any, ...]]] = {group: {} for group in self._opened}
         for group, tracks in self._opened.items():
@@ -82,7 +82,7 @@ def _stored(track: Track, kept: int) -> dict[str, Any]:
     return stored | {"held": track.held, "kept": kept, "points": track.points[kept:]}
 
 
-def read_state(path: str | os.PathLike[str], fields: Fields) -> dict[str, dict[str, Track]]:
+def read_state(path: str | os.PathLike[str], point_format: PointFormat) -> dict[str, dict[str, Track]]:
     try:
         first, *lines = Path(path).read_bytes().split(b"\n")
         state = json.loads(first)
@@ -92,7 +92,7 @@ def read_state(path: str | os.PathLike[str], fields: Fields) -> dict[str, dict[s
         for line in lines[:-1]:  # what follows the last line's end is nothing, or was cut short
             _apply(json.loads(line), state)
         return {
-            group: {key: _track(stored, state, fields) for key, stored in state[group].items()}
+            group: {key: _track(stored, state, point_format) for key, stored in state[group].items()}
             for group in ("tracks", "stays")
         }
     except InputError:
@@ -121,14 +121,14 @@ def _apply(changes: Mapping[str, Mapping[str, Any]], state: dict[str, Any]) -> N
                 state[group][key] = stored | {"points": points}
 
 
-def _track(stored: Mapping[str, Any], state: Mapping[str, Any], fields: Fields) -> Track:
+def _track(stored: Mapping[str, Any], state: Mapping[str, Any], point_format: PointFormat) -> Track:
     def point(values: list[Any]) -> Point:
         """Labels and numbers go by name. The model may use some that the file lacks."""
         own = Point(*values)
         labels, numbers = (dict(zip(state[name], getattr(own, name), strict=True)) for name in ("labels", "numbers"))
         return own._replace(
-            labels=tuple(map(labels.get, fields.labels)),
-            numbers=tuple(numbers.get(name, math.nan) for name in fields.cut.numbers),
+            labels=tuple(map(labels.get, point_format.labels)),
+            numbers=tuple(numbers.get(name, math.nan) for name in point_format.cut.numbers),
         )
 
     track = Track(**{name: stored[name] for name in _PLAIN}, points=list(map(point, stored["points"])))
@@ -136,5 +136,5 @@ def _track(stored: Mapping[str, Any], state: Mapping[str, Any], fields: Fields) 
     track.held = [(name, point(values)) for name, values in stored["held"]]
     if "cutting" in stored:
         scan, label, first, firm = stored["cutting"]
-        track.cutting = Cutting(Progress(scan, label), first, firm)
+        track.cutting = Cutting(CutterState(scan, label), first, firm)
     return track

@@ -13,7 +13,7 @@ from hf_lmtad.corpus import Trajectories, day_id, day_number
 from hf_lmtad.corpus.days import with_day_starts
 from hf_lmtad.corpus.live_points import Points
 from hf_lmtad.corpus.trajectories import offsets_of, ordinals
-from hf_lmtad.corpus.trips import Progress, with_trip_starts
+from hf_lmtad.corpus.trips import CutterState, with_trip_starts
 from hf_lmtad.reading.columns import LABELS
 from hf_lmtad.reading.values import objects
 from hf_lmtad.recipes.base import Recipe
@@ -53,10 +53,10 @@ class Cursor:
 class Cutting:
     """How far the cutter has read a log. It counts from the log's first point, and a track holds one trip."""
 
-    settled: Progress = field(default_factory=Progress)  # up to a point that no late one can come before
+    settled: CutterState = field(default_factory=CutterState)  # up to a point that no late one can come before
     first: int = 0  # the trip's first point
     firm: int = 1  # how many points the trip had when its start was found; no late point moves that start
-    latest: Progress | None = None  # after all points, unless they must be read again
+    latest: CutterState | None = None  # after all points, unless they must be read again
 
 
 @dataclass(slots=True, eq=False)
@@ -78,7 +78,7 @@ class Track:
     next_fix: Point | None = None  # of a trip that was cut
 
 
-class Fields:
+class PointFormat:
     """Which labels a model needs of each point, and the way between points and arrays."""
 
     def __init__(self, recipe: Recipe) -> None:

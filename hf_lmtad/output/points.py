@@ -9,6 +9,7 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import Trajectories, to_trajectories
 from hf_lmtad.corpus.trips import as_datetimes
+from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.scoring.results import nullable
 
 
@@ -20,7 +21,7 @@ def with_points(tables: Iterable[pa.Table], corpus: Dataset) -> Iterator[tuple[p
 
 
 def point_table(results: pa.Table, points: Trajectories) -> pa.Table:
-    east, north = ("lon", "lat") if points.geographic else ("x", "y")
+    east, north = axis_names(points.geographic)
     verdicts = [name for name in ("score", "is_anomaly", "in_episode") if name in results.column_names]
     owners = results.select(["trajectory_id", "user_id", *verdicts]).take(points.owner)
     return pa.table(

@@ -168,3 +168,8 @@ def _with_one_position(chosen: dict[str, str], wishes: list[set[str]], names: Se
     best = min(whole, key=lambda roles: [wished.isdisjoint(roles) for wished in wishes], default=())
     unused = {role for roles in POSITIONS if roles != best for role in roles}
     return {role: name for role, name in chosen.items() if role not in unused}
+
+
+def axis_names(geographic: bool) -> tuple[str, str]:
+    """The columns that we write for east and for north."""
+    return ("lon", "lat") if geographic else ("x", "y")

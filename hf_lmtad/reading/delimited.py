@@ -33,7 +33,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
 
 
 @dataclass(frozen=True)
-class Dialect:
+class CsvDialect:
     names: list[str]
     separator: str
     skip: int  # lines before the data
@@ -51,7 +51,7 @@ def header_score(cells: Sequence[str], named: Sequence[str]) -> int:
     return len({spelling(cell) for cell in cells if len(cell) < 100 and (is_known(cell) or find(cell, named))})
 
 
-def from_csv(path: Path, options: TextOptions, dialect: Dialect | None = None, **details: Any) -> Table:
+def from_csv(path: Path, options: TextOptions, dialect: CsvDialect | None = None, **details: Any) -> Table:
     with open_text(path, options.encoding) as stream:
         text = next_lines(stream, _HEAD_CHARS, path)
         if text.count("\0", 0, 100) > 5:
@@ -77,19 +77,19 @@ def _cells(line: str, separator: str, strict: bool = False) -> list[str]:
     return next(csv.reader([line], delimiter=separator, skipinitialspace=True, strict=strict))
 
 
-def _find_dialect(lines: list[str], options: TextOptions, path: Path) -> Dialect:
+def _find_dialect(lines: list[str], options: TextOptions, path: Path) -> CsvDialect:
     """The header is the early line, split at the separator, that gives most known column names."""
     filled = [(skip, line) for skip, line in enumerate(lines) if line.strip()]
     if not filled:
         raise NoRows(f"{path} is empty")
-    best, best_rank = Dialect([], ",", 0), (-1, 0, 0)
+    best, best_rank = CsvDialect([], ",", 0), (-1, 0, 0)
     for i, (skip, line) in enumerate([] if options.names else filled):
         for separator in _SEPARATORS:
             cells = [cell.strip().strip('"') for cell in _cells(line, separator)]
             if separator == " " and any(mark in row for _, row in filled[i : i + 2] for mark in _SEPARATORS[:-1]):
                 continue
             if (rank := (header_score(cells, options.named), -skip, len(cells))) > best_rank:
-                best, best_rank = Dialect(distinct(cells), separator, skip + 1), rank
+                best, best_rank = CsvDialect(distinct(cells), separator, skip + 1), rank
         if best_rank[0] >= max(3, len(best.names) / 2):  # no need to look further
             break
     if not (names := options.names or (options.usual_names if best_rank[0] < 2 else ())):
@@ -97,14 +97,14 @@ def _find_dialect(lines: list[str], options: TextOptions, path: Path) -> Dialect
     for skip, line in filled:
         for separator in () if line.startswith("#") else _SEPARATORS:
             if len(_cells(line, separator)) == len(names):
-                return Dialect(distinct(names), separator, skip)
+                return CsvDialect(distinct(names), separator, skip)
     raise InputError(f"--names gives {len(names)} columns, which no early line of {path} has; name every column")
 
 
 class _Splitter:
     """Turns a file's blocks of lines into tables, in order."""
 
-    def __init__(self, path: Path, dialect: Dialect, stream: io.TextIOWrapper) -> None:
+    def __init__(self, path: Path, dialect: CsvDialect, stream: io.TextIOWrapper) -> None:
         self._path, self._dialect, self._stream = path, dialect, stream
         self._line = 0  # how many have been taken
 

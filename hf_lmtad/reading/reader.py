@@ -21,7 +21,7 @@ from hf_lmtad.reading.mover_kinds import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.parsing import Batch, Parsed, parse_columns
 from hf_lmtad.reading.schema import LABEL, NUMBER, Layout, Schema, is_danish_ais, layout_of
-from hf_lmtad.reading.screening import NOT_A_POINT, Tally, header_rows, holds_no_point
+from hf_lmtad.reading.screening import NOT_A_POINT, UnreadableCounts, header_rows, holds_no_point
 from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
 from hf_lmtad.reading.sources import source_of
 from hf_lmtad.reading.tables import Table
@@ -79,7 +79,7 @@ class Reader:
         self._ids, self._tracks = {role: Codes() for role in IDS}, Codes()
         self._numbers = dict.fromkeys(usual.numbers)
         self._offsets_implied: set[bool] = set()
-        self._tally = Tally()
+        self._unreadable = UnreadableCounts()
         named = [*filter(None, wishes.columns.values()), *(name for _, name in usual.columns if name)]
         self._tables = source_of(data, TextOptions(named, wishes.names, usual.names, wishes.encoding), self.notes.say)
 
@@ -207,7 +207,7 @@ class Reader:
         if zone and "/" in zone and not zone.startswith("Etc/"):
             self.column_zone = zone
         values, texts = self._parse(fields, table, layout)
-        self._tally.add(values, fields, layout, row)
+        self._unreadable.add(values, fields, layout, row)
         values |= extra | {"row": row}
         if lengths is None and (junk := holds_no_point(values, texts)).any():
             self.notes.count(NOT_A_POINT, row[junk])
@@ -226,7 +226,7 @@ class Reader:
         return self._tracks.encode(coded(pa.array(pairs), int)) - 1
 
     def _finish(self) -> None:
-        self._tally.require_readable()
+        self._unreadable.require_readable()
         for text in (text for codes in self._ids.values() for text in codes.values()[1:]):
             if "+" in text and _ROUNDED_ID.fullmatch(text):
                 raise InputError(

@@ -56,7 +56,7 @@ def holds_no_point(values: Batch, texts: Mapping[str, Coded]) -> np.ndarray:
     return junk
 
 
-class Tally:
+class UnreadableCounts:
     """A few unreadable values are dropped. Many show that a column is not what it was taken for."""
 
     def __init__(self) -> None:

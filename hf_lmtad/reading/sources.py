@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading import gis, tables
-from hf_lmtad.reading.delimited import CONVERSIONS, Dialect, TextOptions, from_csv
+from hf_lmtad.reading.delimited import CONVERSIONS, CsvDialect, TextOptions, from_csv
 from hf_lmtad.reading.json_records import from_json
 from hf_lmtad.reading.nesting import records_in
 from hf_lmtad.reading.paths import ARCHIVES, JSON, LAYERS, SUFFIXES, data_files, paths_of
@@ -23,7 +23,7 @@ from hf_lmtad.reading.streams import open_zip, suffix_of
 from hf_lmtad.reading.tables import NoRows, Table
 from hf_lmtad.reading.xml_tracks import from_gpx, from_kml
 
-_GEOLIFE = Dialect(["lat", "lon", "zero", "altitude_ft", "days", "date", "time_utc"], ",", skip=6)
+_GEOLIFE = CsvDialect(["lat", "lon", "zero", "altitude_ft", "days", "date", "time_utc"], ",", skip=6)
 _NOT_READ = (".xls", ".7z", ".rar", ".tar", ".tgz", ".arrow", ".feather", ".pkl", ".xml", *ARCHIVES)
 _SHAPEFILE_PARTS = (".shx", ".dbf", ".prj", ".cpg")
 

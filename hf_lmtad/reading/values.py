@@ -167,9 +167,9 @@ def numbers(values: Column, convert: Callable[[Any], float] = to_number) -> np.n
 
 def thousands_mark(positions: Iterable[Column], others: Iterable[Column]) -> str | None:
     """Alone, "1,200" may be 1.2 or 1200. Other numbers tell which, and a comma in a position is a decimal one."""
-    position_texts = _first_texts(positions)
+    position_texts = [text for column in positions for text in _first_texts(column)]
     in_positions = [text for text in position_texts if "," in text]
-    with_commas = in_positions + [text for text in _first_texts(others) if "," in text]
+    with_commas = in_positions + [text for column in others for text in _first_texts(_with_commas(column))]
     if any(text.count(",") > 1 or "." in text.partition(",")[2] for text in with_commas):
         return ","
     if not in_positions and all(map(_GROUPED[","].fullmatch, with_commas)):
@@ -178,10 +178,17 @@ def thousands_mark(positions: Iterable[Column], others: Iterable[Column]) -> str
     return "." if 2 * len(in_positions) > len(position_texts) else None
 
 
-def _first_texts(columns: Iterable[Column]) -> list[str]:
-    heads = [column[:_TELLING_VALUES] for column in columns]
-    values = [value for head in heads for value in (head.to_pylist() if hasattr(head, "to_pylist") else head)]
+def _first_texts(column: Column) -> list[str]:
+    head = column[:_TELLING_VALUES]
+    values = head.to_pylist() if hasattr(head, "to_pylist") else head
     return [value.strip() for value in values if isinstance(value, str)]
+
+
+def _with_commas(values: Column) -> Column:
+    """From all of a column, as a parked mover's first values are plain zeros, which tell nothing."""
+    if (column := typed(values)) is None:
+        return [value for value in values if isinstance(value, str) and "," in value]
+    return column.filter(pc.match_substring(column, ",")) if is_text(column) else []
 
 
 def quantities(values: Column, mark: str | None) -> np.ndarray:

@@ -3,6 +3,7 @@
 from hf_lmtad.recipes.base import Recipe
 from hf_lmtad.recipes.paper import PaperRoutes, PaperRoutines
 from hf_lmtad.recipes.route import Routes
+from hf_lmtad.recipes.route.fix_reading import RouteFixes
 from hf_lmtad.recipes.routine import Routines
 from hf_lmtad.tokenization.scheme import Scheme
 
@@ -15,4 +16,5 @@ _RECIPES: dict[tuple[str, str], type[Recipe]] = {
 
 
 def recipe_for(scheme: Scheme) -> type[Recipe]:
-    return _RECIPES[scheme.kind, scheme.recipe]
+    recipe = _RECIPES[scheme.kind, scheme.recipe]
+    return RouteFixes if recipe is Routes and not scheme.strides else recipe

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -90,7 +90,7 @@ class Recipe(ABC):
     statistics: Sequence[Statistic]
     maps: Sequence[str] = ("region",)  # of traffic; the region tells data from elsewhere
     names_expectations = True  # its findings say which token the model expected
-    has_episodes = False
+    episodes_of: Literal["days", "trips"] | None = None
     is_plain = False  # a step is one token, as in any language model
     flags_by_perplexity = False  # unless an alert rate is asked for
     size: Size = SIZES["small"]  # of its model, unless the user chooses

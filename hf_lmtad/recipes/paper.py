@@ -67,7 +67,7 @@ class PaperRoutines(_Paper):
     So a day without visits has none.
     """
 
-    has_episodes = True
+    episodes_of = "days"
 
     @classmethod
     def fit_scheme(cls, points: Trajectories, scheme: Scheme, scales: Mapping[str, float]) -> Scheme:

@@ -1,6 +1,5 @@
 """Spans -> findings. Spans that describe one stretch become one finding, and so do the trajectories of an episode."""
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -8,16 +7,16 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.recipes.base import BEHAVIOUR, EPISODE, POSITION
+from hf_lmtad.words import without_when_and_where
 
-Finding = dict[str, Any]
+FindingRow = dict[str, Any]
 Span = Mapping[str, Any]
 
 _GOOD_FIXES_IN_RUN = 2
-_WHEN_AND_WHERE = re.compile(r" \((\d\d:\d\d on [^()]*, )?near [^()]*\)$")  # a finding has columns for these
 _PLACE = ("lat", "lon", "x", "y")
 
 
-def stretches_of(result: Mapping[str, Any], row: int) -> list[Finding]:
+def stretches_of(result: Mapping[str, Any], row: int) -> list[FindingRow]:
     """The findings of one result.
 
     A bad fix inside an odd stop stays a finding of its own, so that dismissing it does not dismiss the stop.
@@ -57,7 +56,7 @@ def _runs(faults: list[Span]) -> list[list[Span]]:
     return [[faults[i] for i in sorted(run)] for run in runs]
 
 
-def _extent(run: list[Span]) -> Finding:
+def _extent(run: list[Span]) -> FindingRow:
     first, last = min(run, key=lambda span: span["start"]), max(run, key=lambda span: span["end"])
     return {
         "start": first["start"],
@@ -67,7 +66,7 @@ def _extent(run: list[Span]) -> Finding:
     }
 
 
-def _finding(result: Mapping[str, Any], row: int, spans: list[Span], extent: Finding | None = None) -> Finding:
+def _finding(result: Mapping[str, Any], row: int, spans: list[Span], extent: FindingRow | None = None) -> FindingRow:
     """The first span gives the kind and the place, and the time unless there is an `extent`."""
     finding = {"row": row, "trajectory_id": result["trajectory_id"], "user_id": result["user_id"]}
     finding |= {**spans[0], **(extent or {})}
@@ -76,7 +75,7 @@ def _finding(result: Mapping[str, Any], row: int, spans: list[Span], extent: Fin
             finding[name] = result.get("start_time")
     texts: dict[str, str] = {}
     for span in spans:
-        texts.setdefault(span["kind"], _WHEN_AND_WHERE.sub("", span["text"]))
+        texts.setdefault(span["kind"], without_when_and_where(span["text"]))
     return finding | {"text": _sentences(texts.values()), "other_kinds": ",".join(list(texts)[1:])}
 
 
@@ -84,10 +83,10 @@ def _sentences(texts: Iterable[str]) -> str:
     return ". ".join(text[:1].upper() + text[1:] for text in dict.fromkeys(texts))
 
 
-def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[Finding]) -> Finding:
+def episode_finding(members: pd.DataFrame, rows: np.ndarray, folded: list[FindingRow]) -> FindingRow:
     """`folded` are the findings within the episode. The strongest gives its trajectory and place."""
     oddest = int(members["score"].to_numpy(float, na_value=-np.inf).argmax())
-    whole: Finding = {
+    whole: FindingRow = {
         "row": int(rows[oddest]),
         "start": 0,
         "end": int(members["n_points"].iloc[oddest]),

@@ -8,7 +8,8 @@ from datasets import Dataset
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.corpus.positions import in_space
-from hf_lmtad.review.stretches import Finding, Span
+from hf_lmtad.reading.columns import axis_names
+from hf_lmtad.review.stretches import FindingRow, Span
 
 # A stop at one quay or junction lands a few hundred metres apart from day to day, and further on a long voyage.
 # The upper limit keeps one dismissal from muting a whole harbour.
@@ -17,7 +18,7 @@ _VISIT_RADIUS_M = 100  # a building, and the error of a phone's position
 _BATCH = 1000
 
 
-def add_surroundings(findings: list[Finding], corpus: Dataset) -> None:
+def add_surroundings(findings: list[FindingRow], corpus: Dataset) -> None:
     is_route, knows_offsets = cut_of(corpus).kind == "route", "utc_offset_s" in corpus.column_names
     for batch in batched(findings, _BATCH, strict=False):
         points = to_trajectories(corpus, np.array([finding["row"] for finding in batch]))
@@ -25,7 +26,7 @@ def add_surroundings(findings: list[Finding], corpus: Dataset) -> None:
             finding |= surroundings(finding, points, i, is_route, knows_offsets)
 
 
-def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows_offsets: bool) -> Finding:
+def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows_offsets: bool) -> FindingRow:
     """Of a stretch of trajectory `i`."""
     own = np.arange(*points.offsets[i : i + 2])
     if not len(own):
@@ -33,7 +34,7 @@ def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows
     stretch = own[min(span["start"], len(own) - 1) : max(span["end"], span["start"] + 1)]
     middle = stretch[(len(stretch) - 1) // 2]
     space = in_space(points.x[own], points.y[own], points.geographic)
-    found: Finding = {
+    found: FindingRow = {
         "name": _first_label(points, "mover_name", own),
         "place": _first_label(points, "place", [middle]),
         "radius_m": _radius_m(space[stretch - own[0]], space) if is_route else _VISIT_RADIUS_M,
@@ -42,7 +43,7 @@ def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows
         found["utc_offset_s"] = points.utc_offset_s[stretch[0]]
     if falls_silent(span["kind"], span["start"], len(own), points.next_time_s[i]):
         found["end_time"] = span["start_time"] + timedelta(seconds=points.next_time_s[i] - points.time_s[own[-1]])
-    east, north = ("lon", "lat") if points.geographic else ("x", "y")
+    east, north = axis_names(points.geographic)
     if span[east] is None:  # an episode with no odd stretch of its own
         found[east], found[north] = points.x[middle], points.y[middle]
     return found

@@ -10,12 +10,12 @@ import pandas as pd
 from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of
-from hf_lmtad.episodes.listing import episode_rows
 from hf_lmtad.output.spreadsheet import write_sheet
 from hf_lmtad.review.ids import finding_ids
-from hf_lmtad.review.stretches import Finding, episode_finding, stretches_of
+from hf_lmtad.review.stretches import FindingRow, episode_finding, stretches_of
 from hf_lmtad.review.surroundings import add_surroundings
 from hf_lmtad.review.verdicts import SET_ASIDE, with_verdicts
+from hf_lmtad.scoring.episodes.listing import episode_rows
 
 COLUMNS = (
     *("finding_id", "verdict", "note", "category", "kind", "user_id", "name", "text", "start_time", "end_time"),
@@ -62,7 +62,7 @@ def findings_table(
     return table.iloc[order].reset_index(drop=True).drop(columns=[] if positions else list(POSITIONS))
 
 
-def _of_scores(scores: pd.DataFrame) -> list[Finding]:
+def _of_scores(scores: pd.DataFrame) -> list[FindingRow]:
     odd = np.flatnonzero(scores["spans"].map(len))
     results = scores[["trajectory_id", "user_id", "start_time", "spans"]].iloc[odd].to_dict("records")
     by_row = {row: stretches_of(result, row) for row, result in zip(odd.tolist(), results, strict=True)}

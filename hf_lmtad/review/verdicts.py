@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.corpus.positions import in_space
+from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.recipes.base import EPISODE
 from hf_lmtad.review.ids import mover_key, mover_key_in
 
@@ -94,7 +95,7 @@ def _kinds_judged(row: Any) -> list[str]:
 
 
 def _in_space(table: pd.DataFrame, geographic: bool) -> np.ndarray:
-    east, north = ("lon", "lat") if geographic else ("x", "y")
+    east, north = axis_names(geographic)
     return in_space(table[east].to_numpy(float), table[north].to_numpy(float), geographic)
 
 

@@ -1,84 +1,27 @@
 """Scores a corpus of any size, part by part and on every core."""
 
-import os
 import pickle
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
 from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import torch
 from datasets import Dataset
 from tqdm.auto import tqdm
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.corpus.trajectories import offsets_of
-from hf_lmtad.episodes.of_days import episode_columns
-from hf_lmtad.episodes.of_trips import TripEpisodes
 from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.episodes.of_days import episode_columns
+from hf_lmtad.scoring.episodes.of_trips import TripEpisodes
 from hf_lmtad.scoring.results import Results, joined
+from hf_lmtad.scoring.threads import PART_POINTS, in_parallel, parts_of
 
-PART_POINTS, _SMALLEST_PART_POINTS = 25_000, 1500
 _MOST_WAITING_BYTES = 2**24  # in memory
 
 type _Part = tuple[pa.Table, pd.DataFrame | None]  # its results, and what episodes of trips need
-
-
-@cache
-def _pool(workers: int) -> ThreadPoolExecutor:
-    """A core for each part beats all cores on each small matrix."""
-    return ThreadPoolExecutor(workers, initializer=torch.set_num_threads, initargs=(1,))
-
-
-def _forget_threads() -> None:
-    """A forked process has none of its parent's threads, and would wait for ever for ours or for OpenMP's."""
-    _pool.cache_clear()
-    torch.set_num_threads(1)
-
-
-if hasattr(os, "register_at_fork"):  # Windows cannot fork
-    os.register_at_fork(after_in_child=_forget_threads)
-
-
-def in_parallel[Item, Answer](work: Callable[[Item], Answer], items: Sequence[Item]) -> Iterator[Answer]:
-    """In order, with few answers waiting."""
-    workers = torch.get_num_threads()
-    if workers == 1 or len(items) == 1:
-        yield from map(work, items)
-        return
-    waiting: deque[Future[Answer]] = deque()
-    try:
-        for item in items:
-            waiting.append(_pool(workers).submit(work, item))
-            if len(waiting) > 2 * workers:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        torch.set_num_threads(workers)  # the workers' setting would otherwise pass to threads started later
-
-
-def parts_of(n_points: np.ndarray, part_points: int | None = None, user_id: np.ndarray | None = None) -> list[slice]:
-    """Runs of trajectories with about equally many points. With `user_id`, no user is split between two."""
-    ends = offsets_of(n_points + 1)
-    workers = torch.get_num_threads()
-    if part_points:
-        count = -(-ends[-1] // part_points)
-    else:
-        count = max(1, min(workers * -(-ends[-1] // (workers * PART_POINTS)), ends[-1] // _SMALLEST_PART_POINTS))
-    allowed = np.arange(len(ends))
-    if user_id is not None and len(user_id):
-        user = pd.factorize(user_id, use_na_sentinel=False)[0]
-        last = np.zeros(user.max() + 1, int)
-        last[user] = allowed[1:]
-        allowed = allowed[np.append(True, np.maximum.accumulate(last[user]) == allowed[1:])]
-    bounds = np.unique(allowed[ends[allowed].searchsorted(np.linspace(0, ends[-1], count + 1))]).tolist()
-    return [slice(*pair) for pair in pairwise(bounds)] or [slice(0, 0)]
 
 
 def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
@@ -117,20 +60,16 @@ def score_corpus(
     return as_tables(score, corpus, detector, progress)
 
 
-def has_episodes(detector: Detector) -> bool:
-    return detector.recipe.has_episodes or detector.tokenizer.scheme.strides is not None
-
-
 def as_tables(
     score: Callable[[slice], Results], corpus: Dataset, detector: Detector, progress: bool
 ) -> Iterator[pa.Table]:
     """The results of each part of the corpus, with their episodes."""
-    of_trips = TripEpisodes(detector.tokenizer) if detector.tokenizer.scheme.strides else None
+    of_trips = TripEpisodes(detector.tokenizer) if detector.recipe.episodes_of == "trips" else None
 
     def tabulate(part: slice) -> _Part:
         results = score(part)
         table = results.to_table()
-        if detector.recipe.has_episodes:
+        if detector.recipe.episodes_of == "days":
             table = _with_columns(table, episode_columns(results, detector.tokenizer))
         return table, of_trips.summary(results) if of_trips else None
 

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trajectories import offsets_of, ranges
+from hf_lmtad.reading.columns import axis_names
 
 
 def span_type(time: pa.DataType) -> pa.StructType:
@@ -40,7 +41,7 @@ def whereabouts(points: Trajectories, first: int, last: int) -> dict[str, Any]:
     found: dict[str, Any] = {"start_time": start_time, "end_time": end_time} | dict.fromkeys(("lat", "lon", "x", "y"))
     middle = (first + last) // 2
     if middle >= 0 and np.isfinite(points.x[middle]):
-        east, north = ("lon", "lat") if points.geographic else ("x", "y")
+        east, north = axis_names(points.geographic)
         found[east], found[north] = float(points.x[middle]), float(points.y[middle])
     return found
 

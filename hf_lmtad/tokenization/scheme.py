@@ -56,6 +56,12 @@ class Scheme:
     thin_s: float = 0  # a route keeps its first point in each such interval
     strides: StrideScales | None = None  # if the model also reads routes in strides
 
+    @property
+    def stride_scales(self) -> StrideScales:
+        """For code that only a model with strides reaches."""
+        assert self.strides
+        return self.strides
+
     @classmethod
     def from_dict(cls, stored: Mapping[str, Any]) -> Scheme:
         values = _with_tuples(stored)

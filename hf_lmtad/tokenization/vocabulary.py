@@ -25,7 +25,7 @@ def _ids_by_value(name: str, tokens: Sequence[str]) -> dict[str, int]:
     return {token[len(prefix) :]: i for i, token in enumerate(tokens) if token.startswith(prefix)}
 
 
-class Column:
+class FieldIds:
     """One field's tokens: `name:value` for each known value, and `name?` for all others."""
 
     def __init__(self, field: Field, tokens: Sequence[str]) -> None:
@@ -53,7 +53,7 @@ class Column:
 class Vocabulary:
     def __init__(self, scheme: Scheme, tokens: Sequence[str]) -> None:
         self.scheme, self.tokens = scheme, list(tokens)
-        self.columns = {name: Column(field_named(name, scheme), self.tokens) for name in _names(scheme)}
+        self.columns = {name: FieldIds(field_named(name, scheme), self.tokens) for name in _names(scheme)}
         self._by_name: dict[str, Mapping[str, int]] = {}
 
     def ids_by_value(self, name: str) -> Mapping[str, int]:

@@ -21,9 +21,9 @@ from hf_lmtad.processes import processes
 from hf_lmtad.recipes.paper import fit_thresholds
 from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
-from hf_lmtad.scoring.corpora import in_parallel, parts_of
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.held_out import HeldOut
+from hf_lmtad.scoring.threads import in_parallel, parts_of
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.splits import MOST_HELD_OUT
 

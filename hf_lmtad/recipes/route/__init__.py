@@ -1,100 +1,57 @@
 """Routes, read twice by one model: fix by fix for positions, and in strides for behaviour. See docs/routes.md."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import UTC, datetime
-from functools import cached_property
-
 import numpy as np
 
 from hf_lmtad.corpus import Cut, Trajectories
 from hf_lmtad.corpus.trajectories import ordinals
-from hf_lmtad.model.network import Size
-from hf_lmtad.model.passes import POINTS, STRIDES, Pass
+from hf_lmtad.model.passes import STRIDES, Pass
 from hf_lmtad.recipes import folds
-from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Observed, Recipe, Sizes, folded
+from hf_lmtad.recipes.base import Counts, Finding, Lesson, Measured, Sizes, folded
 from hf_lmtad.recipes.hiding import with_fields_hidden
 from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
 from hf_lmtad.recipes.route.endings import Endings
-from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP, Jumps, area_nats, count_pace
+from hf_lmtad.recipes.route.fix_reading import RouteFixes
+from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP
 from hf_lmtad.recipes.route.movers import mover_tokens
 from hf_lmtad.recipes.route.stride_reading import StrideReading
-from hf_lmtad.recipes.route.stride_scales import fit_stride_scales
 from hf_lmtad.recipes.route.stride_tokens import stride_tokens
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
 from hf_lmtad.recipes.statuses import Tally
-from hf_lmtad.tokenization.fields import USUAL_GAP_CODE
-from hf_lmtad.tokenization.scheme import CELL_LEVELS, SLOWEST_THINNING, Scheme, fit_routes, with_fields
-from hf_lmtad.tokenization.steps import Steps, side_by_side
+from hf_lmtad.tokenization.scheme import SLOWEST_THINNING, Scheme
 from hf_lmtad.tokenization.vocabulary import Vocabulary
-from hf_lmtad.words import Dialect, place
 
+MEAN_GAP = "gap"  # the name under which a monitor remembers it
 _THINNED_SHARE = 0.1  # of an epoch's trips are shown as a slower logger would have them
 _STRIDE_SHARES = (0.6, 1, 1)  # of an epoch's trips are read at each length: more where strides are fewer
 _THINNED_COPIES = 1500  # of held-out trips, at each slower rate
 
 
-class Routes(Recipe):
-    """A model without `scheme.strides` was trained on fixes alone, and judges only their positions."""
-
-    maps = ("lane", "road", "district", "region")
-    names_expectations = False
-    # A second layer predicts no better. At the tokens' rate the block drowns them, and a berth is never learnt.
-    size = Size(layers=1, heads=2, width=64, learning_rate=2e-3, token_boost=3)
+class Routes(RouteFixes):
+    episodes_of = "trips"
 
     def __init__(self, vocabulary: Vocabulary, cut: Cut, counts: Counts) -> None:
         super().__init__(vocabulary, cut, counts)
-        self.statistics, self._reading = [JUMP], None
-        if scales := self.scheme.strides:
-            self._reading = StrideReading(vocabulary, scales, cut, counts)
-            self.statistics += [IMPOSSIBLE, *(own.statistic for own in self._reading.behaviours.values())]
-            self.labels = ["mover_class"] if self._reading.tokens.movers.has_classes else []
-
-    @classmethod
-    def fit_scheme(cls, points: Trajectories, scheme: Scheme, scales: Mapping[str, float]) -> Scheme:
-        scheme = fit_routes(points, replace(scheme, predict=("move", *scheme.predict)), scales)
-        if scheme.gap_range_s and "thin_s" not in scales:  # a faster logger is read at the quickest known rate
-            scheme = replace(scheme, thin_s=scheme.thin_s or float(f"{0.9 * scheme.gap_range_s[0]:.2g}"))
-        return cls.grow_scheme(points, with_fields(scheme, [], [*CELL_LEVELS, *(["gap"] if scheme.gap_s else [])]))
-
-    @classmethod
-    def grow_scheme(cls, points: Trajectories, scheme: Scheme) -> Scheme:
-        return scheme if scheme.strides else replace(scheme, strides=fit_stride_scales(points))
+        self._reading = StrideReading(vocabulary, self.scheme.stride_scales, cut, counts)
+        self.statistics = [JUMP, IMPOSSIBLE, *(own.statistic for own in self._reading.behaviours.values())]
+        self.labels = ["mover_class"] if self._reading.tokens.movers.has_classes else []
 
     @classmethod
     def more_tokens(cls, points: Trajectories, scheme: Scheme) -> list[str]:
         return stride_tokens(points, scheme) + mover_tokens(points)
 
     def count(self, points: Trajectories) -> dict[str, np.ndarray]:
-        counts = super().count(points) | count_pace(points, self.steps(points), self.scheme)
-        if self._reading and self._reading.scales.took_s:
-            counts |= Endings(self.scheme, self.counts).count(points)
-        return counts | (self._reading.count(points) if self._reading else {})
-
-    def steps(self, points: Trajectories, finished: bool = True) -> Steps:
-        """None for its start or end: where a trip begins and stops says little about how it was driven."""
-        return side_by_side(points, self.vocabulary, has_start=False, has_end=False)
+        endings = Endings(self.scheme, self.counts).count(points) if self._reading.scales.took_s else {}
+        return super().count(points) | endings | self._reading.count(points)
 
     def heads(self) -> dict[str, list[np.ndarray]]:
-        heads = {POINTS: self.vocabulary.predicted_ids()}
-        if reading := self._reading:
-            heads[STRIDES] = [reading.tokens.ids(name) for name in reading.tokens.heads]
-        return heads
+        tokens = self._reading.tokens
+        return super().heads() | {STRIDES: [tokens.ids(name) for name in tokens.heads]}
 
     def ordered_heads(self) -> list[np.ndarray]:
         return self.heads()[STRIDES][1:]
 
-    def trimming_nats(self) -> np.ndarray:
-        """A slow logger's every move is a long one, and must be learnt all the same."""
-        nats = area_nats(self.vocabulary)
-        for code, token in self.vocabulary.ids_by_value("gap").items():
-            if int(code) >= USUAL_GAP_CODE + self.scheme.time_bins:  # twice the usual gap
-                nats[token] = np.nan
-        return nats
-
     def lessons(self, points: Trajectories, rng: np.random.Generator | None) -> list[Lesson]:
-        assert self._reading
         if not rng:
             return super().lessons(points, rng) + [self._reading.lesson(points, k, rng) for k in range(len(LENGTHS))]
         if self.scheme.gap_s:
@@ -107,7 +64,7 @@ class Routes(Recipe):
         return lessons
 
     def variants(self, points: Trajectories) -> list[Trajectories]:
-        if not (self._reading and self.scheme.gap_s):
+        if not self.scheme.gap_s:
             return []
         some = points.take(np.arange(0, len(points), len(points) // _THINNED_COPIES + 1))
         return [self._slowed(some, np.full(len(some), every)) for every in (2, 4, SLOWEST_THINNING)]
@@ -116,24 +73,12 @@ class Routes(Recipe):
         """Each trajectory with only one in this many of its fixes."""
         return points.where(ordinals(points.lengths) % every[points.owner] == 0)
 
-    @cached_property
-    def _jumps(self) -> Jumps:
-        return Jumps(self.vocabulary, self.traffic, Dialect(self.cut.mover))
+    def _limits(self, tally: Tally, points: Trajectories) -> tuple[np.ndarray, np.ndarray]:
+        """A mover with a range of its own is worth a score however far from it."""
+        return tally.of_routes(any_rate=True, judged_anywhere=self._reading.has_own_range(points))
 
     def measure(self, run: Pass, explain: bool = False) -> Measured:
-        steps, reading = run.unread(self.steps(run.points)), self._reading
-        seen = Observed(run.points, steps, run.surprisals(steps.inputs, steps.targets, steps.offsets, explain))
-        jumps, tally = self._jumps.evidence(seen), Tally(run, seen, self)
-        statistics = {JUMP.name: folded(run, JUMP.name, folds.TWO_PEAKS, jumps, steps.offsets)}
-        # A mover with a range of its own is worth a score however far from it.
-        judged_anywhere = reading.has_own_range(run.points) if reading else False
-        status, is_scored = tally.of_routes(any_rate=bool(reading), judged_anywhere=judged_anywhere)
-        measured = Measured(seen, statistics, tally.perplexity, status, is_scored, evidence={JUMP.name: jumps})
-        if reading:
-            self._add_strides(measured, run, reading)
-        return measured
-
-    def _add_strides(self, measured: Measured, run: Pass, reading: StrideReading) -> None:
+        measured, reading = super().measure(run, explain), self._reading
         fixes = believe(run, reading.scales)
         excess = np.where(np.isnan(fixes.gap_s), np.nan, fixes.excess)  # without times, nothing is impossible
         measured.statistics[IMPOSSIBLE.name] = folded(run, IMPOSSIBLE.name, folds.HIGHEST, excess, run.points.offsets)
@@ -142,35 +87,19 @@ class Routes(Recipe):
         measured.statistics |= statistics
         measured.evidence |= evidence | {IMPOSSIBLE.name: excess, "walks": walks}
         measured.sizes = self._sizes(run, fixes, walks[MIDDLE])
+        return measured
 
     def _sizes(self, run: Pass, fixes: Fixes, walk: Walk) -> Sizes:
         log_gaps = np.log(np.where(fixes.gap_s > 0, fixes.gap_s, np.nan))
-        gap = folded(run, "gap", folds.MEAN, log_gaps, run.points.offsets).value
+        gap = folded(run, MEAN_GAP, folds.MEAN, log_gaps, run.points.offsets).value
         length_m = np.where(walk.rows["is_unseen"], 0, walk.length_m)
         distance_m = folded(run, "distance", folds.SUM, length_m, walk.strides.offsets, last_is_open=True).value
         duration = np.log(np.maximum(run.n_points - 1, 1)) + np.nan_to_num(gap)  # which a silence does not lengthen
         return Sizes(duration, np.log(distance_m + walk.radius_m), gap)
 
-    def findings(self, measured: Measured, i: int, statistic: str) -> list[Finding]:
-        seen, evidence = measured.seen, measured.evidence[statistic]
+    def _bare_findings(self, measured: Measured, i: int, statistic: str) -> list[Finding]:
         if statistic == JUMP.name:
-            found = self._jumps.findings(seen, evidence, i)
-        elif statistic == IMPOSSIBLE.name:
-            found = self._jumps.impossible(seen.points, evidence, i)
-        else:
-            assert self._reading
-            found = self._reading.findings(measured.evidence["walks"], evidence, i, statistic)
-        return [finding._replace(text=f"{finding.text} ({_when_and_where(seen.points, finding)})") for finding in found]
-
-
-def _when_and_where(points: Trajectories, finding: Finding) -> str:
-    """By the local clock."""
-    middle, local_s = (
-        (finding.first + finding.last) // 2,
-        points.time_s[finding.first] + points.utc_offset_s[finding.first],
-    )
-    where = place(points.x[middle], points.y[middle], points.geographic)
-    if not 0 < local_s < 2e11:
-        return where
-    start = datetime.fromtimestamp(local_s, UTC)
-    return f"{start:%H:%M} on {start.day} {start:%b %Y}, {where}"
+            return super()._bare_findings(measured, i, statistic)
+        if statistic == IMPOSSIBLE.name:
+            return self._jumps.impossible(measured.seen.points, measured.evidence[statistic], i)
+        return self._reading.findings(measured.evidence["walks"], measured.evidence[statistic], i, statistic)

@@ -23,8 +23,7 @@ class Endings:
     """Counts, for each cell, the trips that were in it and those that ended in it, under way and at rest apart."""
 
     def __init__(self, scheme: Scheme, counts: Counts) -> None:
-        assert scheme.strides
-        self._scheme, self._scales, self._counts = scheme, scheme.strides, counts
+        self._scheme, self._scales, self._counts = scheme, scheme.stride_scales, counts
 
     def count(self, points: Trajectories) -> dict[str, np.ndarray]:
         """The counts so far, with these trips added."""

@@ -31,8 +31,7 @@ _RANGE_AREA = 4  # trip extents across
 
 class Ground:
     def __init__(self, scheme: Scheme, counts: Counts) -> None:
-        assert scheme.strides
-        self._scheme, self._counts, self._extent_m = scheme, counts, scheme.strides.extent_m
+        self._scheme, self._counts, self._extent_m = scheme, counts, scheme.stride_scales.extent_m
         self.ranges = Ranges(counts, scheme.geographic, self._extent_m * LENGTHS[LONG], self._extent_m * _RANGE_AREA)
         self.waits = Waits(scheme, counts)
 
@@ -52,7 +51,7 @@ class Ground:
         mover = pd.factorize(mover_names(points))[0]
         closed = ~rows["is_open"]
         arrays |= counted("ways", self._way_codes(rows[closed]), mover[trip[closed]], self._counts)
-        if self._scheme.strides and self._scheme.strides.took_s:
+        if self._scheme.stride_scales.took_s:
             arrays |= self.waits.count(strides)
         key = np.array(keys)
         has_history = (key >= 0) & (np.bincount(key.ravel() + 1)[key + 1] >= HISTORY_TRIPS)

@@ -10,16 +10,20 @@ from hf_lmtad.recipes.base import BEHAVIOUR, EPISODE, POSITION, Counts, Finding,
 from hf_lmtad.recipes.route import course, odd_numbers, pace
 from hf_lmtad.recipes.route.behaviour import Behaviour, Walk
 from hf_lmtad.recipes.route.believing import Fixes, believe
-from hf_lmtad.recipes.route.bins import Forecast
 from hf_lmtad.recipes.route.ground import Ground
 from hf_lmtad.recipes.route.jumps import JUMP
-from hf_lmtad.recipes.route.stride_tokens import StrideTokens, bins_of, quantities
+from hf_lmtad.recipes.route.stride_tokens import HEADINGS, StrideTokens, forecasts_of, quantities
 from hf_lmtad.recipes.route.strides import CARRIED, LENGTHS, SHORT, Strides, walk
 from hf_lmtad.tokenization.scheme import StrideScales
 from hf_lmtad.tokenization.vocabulary import Vocabulary
 from hf_lmtad.words import Dialect
 
 _RADIUS_DOUBLINGS = 0.3  # training varies a stride's radius by up to this, so that each epoch's strides are new
+
+
+def open_chances(length: int) -> str:
+    """The name under which a monitor remembers what the model said of the strides that are still going on."""
+    return f"open chances {length}"
 
 
 def behaviours_of(scales: StrideScales, cut: Cut) -> list[Behaviour]:
@@ -74,18 +78,15 @@ class StrideReading:
         key = np.where(has_own_range, self.tokens.movers.own(points), self.tokens.movers.classes(points))
         walks = []
         for k in lengths:
-            heading, *ordered = np.split(chances[k], np.cumsum(run.heads[STRIDES].sizes[:-1]), axis=1)
-            bins = bins_of(self._scheme, k)
-            forecasts = {name: Forecast(bins[name], own) for name, own in zip(bins, ordered, strict=True)}
             walks.append(
                 Walk(
                     points=points,
                     strides=strides[k],
                     radius_m=self.scales.extent_m * LENGTHS[k],
                     heading=codes[k]["heading"],
-                    heading_chances=heading,
+                    heading_chances=chances[k][:, :HEADINGS],
                     values=values[k],
-                    forecasts=forecasts,
+                    forecasts=forecasts_of(chances[k], self._scheme, k),
                     range_key=key,
                     has_own_range=has_own_range,
                     scales=self.scales,
@@ -104,7 +105,7 @@ class StrideReading:
         predicted = run.probabilities(STRIDES, np.concatenate(inputs), offsets_of(np.concatenate(counts)))
         found = []
         for k, fresh in enumerate(np.split(predicted, np.cumsum([len(own) for own in inputs[:-1]]))):
-            kept, chances = run.memory(f"open chances {k}", predicted.shape[1:], np.float32), fresh
+            kept, chances = run.memory(open_chances(k), predicted.shape[1:], np.float32), fresh
             if not is_new[k].all():
                 chances = kept[strides[k].owner]
                 chances[is_new[k]] = fresh

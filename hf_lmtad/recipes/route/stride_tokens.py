@@ -3,13 +3,13 @@
 import numpy as np
 
 from hf_lmtad.corpus import Trajectories
-from hf_lmtad.recipes.route.bins import NO_BIN, Bins
+from hf_lmtad.recipes.route.bins import NO_BIN, Bins, Forecast
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import CARRIED, FARTHEST, FIRST, LAST, LENGTHS, LONG, MIDDLE, SHORT, Strides
 from hf_lmtad.tokenization.fields import Field, cell_field
 from hf_lmtad.tokenization.geometry import offset_m
 from hf_lmtad.tokenization.scheme import CELL_LEVELS, Scheme, StrideScales
-from hf_lmtad.tokenization.vocabulary import OURS, PAD, Column, Vocabulary, tokens_of
+from hf_lmtad.tokenization.vocabulary import OURS, PAD, FieldIds, Vocabulary, tokens_of
 
 HEADINGS = 24
 _RINGS = 6  # around a trip's origin, each twice as far as the one before
@@ -21,8 +21,7 @@ _CELLS_HIDDEN, _OWN_HIDDEN, _OTHERS_HIDDEN = 0.35, 0.5, 0.1  # shares of the tra
 
 def bins_of(scheme: Scheme, length: int) -> dict[str, Bins]:
     """The ordered heads. Their outer bins lie thousands of usual durations, or 27 spreads, from the middle."""
-    scales, bins = scheme.strides, {}
-    assert scales
+    scales, bins = scheme.stride_scales, {}
     if scales.took_s:
         bins["took"] = Bins(scales.took_s[length], 1, 8, below=20, size=48, is_log=True)
         bins["silence"] = Bins(scheme.gap_s or scales.took_s[SHORT], 2, 5, below=8, size=24, is_log=True)
@@ -30,6 +29,15 @@ def bins_of(scheme: Scheme, length: int) -> dict[str, Bins]:
         bins[f"value of {number.name}"] = Bins(number.centre, number.spread, 4, below=16, size=33)
         bins[f"change in {number.name}"] = Bins(0, number.change, 2, below=10, size=21)
     return bins
+
+
+def forecasts_of(chances: np.ndarray, scheme: Scheme, length: int) -> dict[str, Forecast]:
+    """From (strides, tokens) chances, in which the ordered heads follow the headings."""
+    forecasts, first = {}, HEADINGS
+    for name, bins in bins_of(scheme, length).items():
+        forecasts[name] = Forecast(bins, chances[:, first : first + bins.size])
+        first += bins.size
+    return forecasts
 
 
 def _families(scheme: Scheme) -> dict[str, int]:
@@ -42,8 +50,7 @@ def _families(scheme: Scheme) -> dict[str, int]:
 
 def _cell_fields(scheme: Scheme) -> list[Field]:
     """From a short stride's length up. The cells of fixes may be far coarser, where trips are few."""
-    assert scheme.strides
-    finest_m = scheme.strides.extent_m * LENGTHS[SHORT]
+    finest_m = scheme.stride_scales.extent_m * LENGTHS[SHORT]
     return [cell_field(f"{OURS}cell{2**k}", scheme, finest_m * 2**k) for k in range(_CELL_SIZES)]
 
 
@@ -76,7 +83,7 @@ class StrideTokens:
         self._first = {name: vocabulary.tokens.index(f"{OURS}{name}:0") for name in self._sizes}
         self.heads = ["heading", *bins_of(self._scheme, SHORT)]
         self._context = [vocabulary.columns[name] for name in self._scheme.context if name not in _FOR_FIXES_ALONE]
-        self._context += [Column(field, vocabulary.tokens) for field in _cell_fields(self._scheme)]
+        self._context += [FieldIds(field, vocabulary.tokens) for field in _cell_fields(self._scheme)]
 
     def ids(self, head: str) -> np.ndarray:
         return self._first[head] + np.arange(self._sizes[head])
@@ -119,9 +126,8 @@ class StrideTokens:
         return np.array(columns, np.int32).T.copy()
 
     def _from_origin(self, rows: np.ndarray, length: int) -> np.ndarray:
-        assert self._scheme.strides
         east, north = offset_m(rows["origin_x"], rows["origin_y"], rows["x"], rows["y"], self._scheme.geographic)
-        unit_m = self._scheme.strides.extent_m * LENGTHS[max(length, MIDDLE)]
+        unit_m = self._scheme.stride_scales.extent_m * LENGTHS[max(length, MIDDLE)]
         ring = np.log2(np.hypot(east, north) / unit_m + 0.5).clip(0, _RINGS - 1).astype(np.int32)
         return ring * HEADINGS + heading_codes(east, north)
 

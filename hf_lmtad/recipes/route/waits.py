@@ -23,8 +23,7 @@ class Waits:
     """For each cell and level: the trips that waited at least that long there, and the days on which any did."""
 
     def __init__(self, scheme: Scheme, counts: Counts) -> None:
-        assert scheme.strides
-        self._geographic, self._scales, self._counts = scheme.geographic, scheme.strides, counts
+        self._geographic, self._scales, self._counts = scheme.geographic, scheme.stride_scales, counts
 
     @cached_property
     def _lookups(self) -> tuple[Lookup, Lookup]:

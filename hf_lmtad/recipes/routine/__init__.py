@@ -59,7 +59,7 @@ def _most_nats(unseen_share: np.ndarray) -> np.ndarray:
 
 
 class Routines(Recipe):
-    has_episodes = True
+    episodes_of = "days"
     # What there is to learn lies mostly in the tokens of users and places, so those learn faster.
     size = Size(layers=1, heads=2, width=64, learning_rate=3e-3, token_boost=4)
 

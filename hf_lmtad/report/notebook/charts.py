@@ -19,13 +19,13 @@ from hf_lmtad.report.notebook.style import (
     in_words,
     rounded,
 )
-from hf_lmtad.report.notebook.track import Track
+from hf_lmtad.report.notebook.track import PlottedTrack
 
 _BINS = 60
 _DASHED = {"color": MUTED, "width": 1, "dash": "dash"}
 
 
-def surprisal_figure(track: Track, nats_range: tuple[float, float]) -> Spec:
+def surprisal_figure(track: PlottedTrack, nats_range: tuple[float, float]) -> Spec:
     along, title = _progress(track)
     nats = track.surprisal[track.shown]
     known = ~np.isnan(nats)
@@ -52,7 +52,7 @@ def surprisal_figure(track: Track, nats_range: tuple[float, float]) -> Spec:
     )
 
 
-def _progress(track: Track) -> tuple[np.ndarray, str]:
+def _progress(track: PlottedTrack) -> tuple[np.ndarray, str]:
     elapsed_s = track.points.time_s - track.points.time_s[:1]
     if np.isnan(elapsed_s).any() or not elapsed_s.any():
         return np.arange(len(elapsed_s)), "point"

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.report.notebook.style import FLAGGED, INK, Spec, axis, figure, margin, plain, rounded
-from hf_lmtad.report.notebook.track import Track
+from hf_lmtad.report.notebook.track import PlottedTrack
 
 MOST_STEPS = 30
 _ROW_PIXELS, _ROW_CHARS, _FEWEST_CHARS = 36, 160, 10
@@ -14,7 +14,7 @@ _EXPECTED = "exp. "
 _FIRST_FIELDS = ("user", "weekday", "move", "place", "visit")
 
 
-def steps_figure(track: Track, tokens: pd.DataFrame) -> Spec:
+def steps_figure(track: PlottedTrack, tokens: pd.DataFrame) -> Spec:
     """`tokens` holds the trajectory's rows of `step_table`, in any order."""
     end = len(track.surprisal)
     point = tokens["point"].to_numpy()
@@ -79,7 +79,7 @@ def _widths_in_chars(tokens: pd.DataFrame, fields: list[str]) -> list[int]:
     return np.clip(needed, _FEWEST_CHARS, next(fitting, _FEWEST_CHARS)).tolist()
 
 
-def _label(track: Track, step: int) -> str:
+def _label(track: PlottedTrack, step: int) -> str:
     if not 0 <= step < len(track.surprisal):
         return "start" if step < 0 else "end"
     clock_s = track.points.time_s[step] + track.points.utc_offset_s[step]

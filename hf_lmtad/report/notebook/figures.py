@@ -5,22 +5,22 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.episodes.listing import summarise_episodes
 from hf_lmtad.report.background import middle_lon
 from hf_lmtad.report.notebook import charts, maps
 from hf_lmtad.report.notebook.style import Spec
-from hf_lmtad.report.notebook.track import Track
+from hf_lmtad.report.notebook.track import PlottedTrack
 from hf_lmtad.report.scored import Scored
+from hf_lmtad.scoring.episodes.listing import summarise_episodes
 
 
 class Figures:
     def __init__(self, scored: Scored, basemap: bool) -> None:
         self._scored, self._basemap = scored, basemap
 
-    def track(self, row: int) -> Track:
+    def track(self, row: int) -> PlottedTrack:
         scored, result = self._scored, self._scored.scores.iloc[row]
         surprisal = np.array(result["surprisal"], float)
-        return Track(scored.points(np.array([row])), surprisal, list(result["spans"]), scored.is_route)
+        return PlottedTrack(scored.points(np.array([row])), surprisal, list(result["spans"]), scored.is_route)
 
     def map(self, row: int) -> Spec | None:
         scored, background = self._scored, [self._traffic]

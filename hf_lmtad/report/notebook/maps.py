@@ -7,6 +7,7 @@ import pandas as pd
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import EARTH_RADIUS_M
+from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.report.background import near_lon, traffic_pieces
 from hf_lmtad.report.notebook.style import (
     FLAGGED,
@@ -20,7 +21,7 @@ from hf_lmtad.report.notebook.style import (
     margin,
     rounded,
 )
-from hf_lmtad.report.notebook.track import Track
+from hf_lmtad.report.notebook.track import PlottedTrack
 from hf_lmtad.words import metres
 
 _DEGREE_M = EARTH_RADIUS_M * np.pi / 180
@@ -39,7 +40,7 @@ class Canvas:
 
     @property
     def axes(self) -> tuple[str, str]:
-        return ("lon", "lat") if self.basemap else ("x", "y")
+        return axis_names(self.basemap)
 
     def east(self, x: np.ndarray) -> np.ndarray:
         return near_lon(x, self.middle_lon) if self.geographic else x
@@ -75,7 +76,9 @@ def place_dots(canvas: Canvas, visits: Trajectories, own: bool) -> Spec:
     return canvas.trace(x, y, "markers", marker=marker, customdata=count.tolist(), hovertemplate=hover)
 
 
-def map_figure(canvas: Canvas, track: Track, background: list[Spec], nats_range: tuple[float, float]) -> Spec | None:
+def map_figure(
+    canvas: Canvas, track: PlottedTrack, background: list[Spec], nats_range: tuple[float, float]
+) -> Spec | None:
     """None if the trajectory has no positions."""
     located = ~np.isnan(track.points.x[track.shown])
     point, hover = track.shown[located], track.hover[located]

@@ -15,7 +15,7 @@ _MOST_POINTS = 5000
 
 
 @dataclass(frozen=True)
-class Track:
+class PlottedTrack:
     points: Trajectories  # of this one trajectory
     surprisal: np.ndarray
     spans: list[dict[str, Any]]

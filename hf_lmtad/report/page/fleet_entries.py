@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.report.page.encoding import Grid, Json, steps_of
 from hf_lmtad.report.scored import Scored
 from hf_lmtad.review.table import iso_time
@@ -88,7 +89,7 @@ def _history(scored: Scored, rows: np.ndarray, most_points: int, offset_s: float
 def event_entries(scored: Scored, events: pd.DataFrame | None, grid: Grid) -> Iterator[Json]:
     if events is None:
         return
-    east, north = ("lon", "lat") if grid.geographic else ("x", "y")
+    east, north = axis_names(grid.geographic)
     for rank, event in enumerate(events.head(MOST_EVENTS).to_dict("records")):
         users = [str(user) for user in event["user_ids"]]
         yield {

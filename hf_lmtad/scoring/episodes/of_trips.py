@@ -11,11 +11,11 @@ from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.corpus.stops import find_stays
 from hf_lmtad.corpus.trips import as_datetimes, first_values, mover_names
-from hf_lmtad.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, columns_of
 from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
 from hf_lmtad.recipes.scales import HIGH_SHARE
+from hf_lmtad.scoring.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, columns_of
 from hf_lmtad.scoring.results import Results
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
@@ -36,8 +36,7 @@ class TripEpisodes:
     """`summary` keeps a few numbers of each trip, so that a mover's trips need not be scored together."""
 
     def __init__(self, tokenizer: TrajectoryTokenizer) -> None:
-        assert tokenizer.scheme.strides
-        self._radius_m = tokenizer.scheme.strides.extent_m * LENGTHS[MIDDLE]
+        self._radius_m = tokenizer.scheme.stride_scales.extent_m * LENGTHS[MIDDLE]
         self._movers = Movers(tokenizer.vocabulary)
 
     def summary(self, results: Results) -> pd.DataFrame:

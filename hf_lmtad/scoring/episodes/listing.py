@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from hf_lmtad.episodes.of_days import runs_of_days
 from hf_lmtad.errors import InputError
+from hf_lmtad.scoring.episodes.of_days import runs_of_days
 
 
 def episode_rows(scores: pd.DataFrame) -> list[np.ndarray]:
