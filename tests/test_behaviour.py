@@ -107,6 +107,15 @@ def test_a_silence_that_cuts_a_log_into_two_trips_is_found(detect):
     scores = detect.score(log.drop(range(HALF_WAY, HALF_WAY + 10)))
     assert len(scores) == 2
     assert scores["reason"][0].startswith("Silent for 2 days and next heard 1.8 NM away")
+    assert scores["spans"][0][0]["end_time"] == scores["start_time"][1]
+
+
+def test_a_stop_with_the_logger_off_lasts_until_the_next_fix(detect):
+    log = pd.DataFrame(planted(np.zeros(2)))
+    log.loc[HALF_WAY + 1 :, "time"] += 12 * 3600
+    stop = detect.findings(log, kinds="long_stop").iloc[0]
+    assert stop["text"].startswith("Stopped at least 12 h")
+    assert stop["end_time"].timestamp() == log["time"][HALF_WAY + 1]
 
 
 def test_an_impossible_fix_is_always_reported_and_leaves_behaviour_alone(detect):

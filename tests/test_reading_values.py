@@ -315,3 +315,11 @@ def test_a_row_of_totals_is_no_trajectory():
     frame = trip(time=SECONDS)
     frame.loc[3] = ["Total", frame["lat"].sum(), frame["lon"].sum(), np.nan]
     assert load_corpus(frame)["trajectory_id"][:] == ["a"]
+
+
+def test_a_decimal_comma_far_down_a_column_still_tells(tmp_path):
+    speeds = ["0"] * 300 + ["1,125", "2,5"]
+    frame = pd.DataFrame({"id": "a", "time": 1_700_000_000 + np.arange(302), "lat": 41.5, "lon": -8.5, "knots": speeds})
+    frame.to_csv(tmp_path / "trip.csv", sep=";", index=False)
+    for data in (tmp_path / "trip.csv", frame):
+        assert to_trajectories(load_corpus(data, numbers=["knots"])).numbers["knots"][-2:].tolist() == [1.125, 2.5]

@@ -7,7 +7,7 @@ from transformers import pipeline
 
 import hf_lmtad
 from hf_lmtad.cli import main
-from hf_lmtad.scoring import corpora
+from hf_lmtad.scoring import corpora, threads
 from hf_lmtad.training.splits import split_corpus
 
 START, DAY = pd.Timestamp("2024-01-01"), pd.Timedelta(days=1)
@@ -92,7 +92,7 @@ def test_a_mover_that_goes_on_afterwards_is_not_said_to_be_there_still(detect, c
 def test_a_movers_trips_may_lie_in_any_part(detect, changed, monkeypatch):
     whole = detect.episodes(detect.score(changed))
     shuffled_ids = np.random.default_rng(0).permutation(12 * 30).repeat(12)
-    monkeypatch.setattr(corpora, "PART_POINTS", 1500)
+    monkeypatch.setattr(threads, "PART_POINTS", 1500)
     monkeypatch.setattr(corpora, "_MOST_WAITING_BYTES", 1)
     corpus = hf_lmtad.load_corpus(changed.assign(trajectory_id=shuffled_ids), like=detect.cut)
     assert len(corpora.corpus_parts(corpus)) > 2

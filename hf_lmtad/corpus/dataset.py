@@ -131,11 +131,15 @@ def _gather(table: pa.Table, rows: np.ndarray) -> pa.Table:
     return pa.Table.from_batches(parts).take(np.argsort(order))
 
 
+def _require_columns(table: pa.Table, names: list[str]) -> None:
+    if absent := set(names) - set(table.column_names):
+        raise InputError(f"this corpus has lost its {min(absent)} column; load it again")
+
+
 def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
     geographic = "x" not in table.column_names
     east, north = axis_names(geographic)
-    if absent := {"trajectory_id", "user_id", "start_time", east, north, "time", "row"} - set(table.column_names):
-        raise InputError(f"this corpus has lost its {min(absent)} column; load it again")
+    _require_columns(table, ["trajectory_id", "user_id", "start_time", east, north, "time", "row"])
     lengths = pc.list_value_length(table[east]).to_numpy()
     offsets = offsets_of(lengths)
 
@@ -167,6 +171,12 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
     )
     _release_pages()
     return trajectories
+
+
+def columns_in(corpus: datasets.Dataset, names: list[str]) -> pa.Table:
+    """Without the copies and fingerprints of `select_columns`, which take longer than a trip's score."""
+    _require_columns(table := corpus.data.table, names)
+    return _gather(table.select(names), _stored_rows(corpus, None))
 
 
 def to_trajectories(corpus: datasets.Dataset, indices: np.ndarray | slice | None = None) -> Trajectories:

@@ -75,6 +75,7 @@ class Finding(NamedTuple):
     last: int
     kind: str
     text: str
+    beyond_s: float = 0  # how long it lasts after its last point, where a log was cut into trips
 
 
 class Lesson(NamedTuple):

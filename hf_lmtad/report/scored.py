@@ -26,6 +26,7 @@ class Scored:
     def __post_init__(self) -> None:
         self.cut = cut_of(self.corpus)
         self.is_route = self.cut.kind == "route"
+        self.knows_offsets = "utc_offset_s" in self.corpus.column_names
         self.score = self.scores["score"].to_numpy(float, na_value=np.nan)
         self.flagged = self.scores["is_anomaly"].to_numpy(bool, na_value=False)
         self.users = self.scores["user_id"].astype("str").fillna("")

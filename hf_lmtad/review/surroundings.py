@@ -1,6 +1,5 @@
 """What a finding's points add to it: the mover's name, the local clock, and how far its place reaches."""
 
-from datetime import timedelta
 from itertools import batched
 
 import numpy as np
@@ -41,17 +40,10 @@ def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows
     }
     if knows_offsets:
         found["utc_offset_s"] = points.utc_offset_s[stretch[0]]
-    if falls_silent(span["kind"], span["start"], len(own), points.next_time_s[i]):
-        found["end_time"] = span["start_time"] + timedelta(seconds=points.next_time_s[i] - points.time_s[own[-1]])
     east, north = axis_names(points.geographic)
     if span[east] is None:  # an episode with no odd stretch of its own
         found[east], found[north] = points.x[middle], points.y[middle]
     return found
-
-
-def falls_silent(kind: str, start: int, n_points: int, next_time_s: float) -> bool:
-    """Whether this is a silence that ended its trip. It lasts until the mover's next fix, which is in another trip."""
-    return kind == "silence" and start == n_points - 1 and not np.isnan(next_time_s)
 
 
 def _first_label(points: Trajectories, name: str, at: np.ndarray | list[int]) -> str | None:

@@ -12,21 +12,22 @@ from datasets import Dataset
 from tqdm.auto import tqdm
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.corpus.dataset import columns_in
 from hf_lmtad.corpus.trajectories import offsets_of
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes.of_days import episode_columns
-from hf_lmtad.scoring.episodes.of_trips import TripEpisodes
+from hf_lmtad.scoring.episodes.of_trips import Summaries, TripEpisodes
 from hf_lmtad.scoring.results import Results, joined
 from hf_lmtad.scoring.threads import PART_POINTS, in_parallel, parts_of
 
 _MOST_WAITING_BYTES = 2**24  # in memory
 
-type _Part = tuple[pa.Table, pd.DataFrame | None]  # its results, and what episodes of trips need
+type _Part = tuple[pa.Table, Summaries | None]  # its results, and what episodes of trips need
 
 
 def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
     """Episodes need all of a user's days in one part. With `part_points`, so do trips that lie by mover."""
-    rows = corpus.select_columns(["user_id", "n_points"]).with_format("arrow")[:]
+    rows = columns_in(corpus, ["user_id", "n_points"])
     n_points, is_routine = rows["n_points"].to_numpy(), cut_of(corpus).kind == "routine"
     if not (is_routine or part_points):
         return parts_of(n_points)
@@ -71,7 +72,7 @@ def as_tables(
         table = results.to_table()
         if detector.recipe.episodes_of == "days":
             table = _with_columns(table, episode_columns(results, detector.tokenizer))
-        return table, of_trips.summary(results) if of_trips else None
+        return table, of_trips.summaries(results) if of_trips else None
 
     parts = _with_progress(in_parallel(tabulate, corpus_parts(corpus)), len(corpus), progress)
     return _with_trip_episodes(parts, of_trips) if of_trips else (table for table, _ in parts)
@@ -82,10 +83,11 @@ def _with_trip_episodes(parts: Iterable[_Part], episodes: TripEpisodes) -> Itera
     summaries, sizes = [], []
     with SpooledTemporaryFile(_MOST_WAITING_BYTES) as file:
         for table, summary in parts:
+            assert summary
             summaries.append(summary)
             sizes.append(len(table))
             pickle.dump(table, file)
-        columns = episodes.columns(pd.concat(summaries, ignore_index=True), table["start_time"].type)
+        columns = episodes.columns(Summaries.joined(summaries), table["start_time"].type)
         file.seek(0)
         for first, end in pairwise(offsets_of(np.array(sizes)).tolist()):
             yield _with_columns(pickle.load(file), {name: values[first:end] for name, values in columns.items()})

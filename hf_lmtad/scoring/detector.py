@@ -151,7 +151,7 @@ class Detector:
                 span |= {"text": finding.text, "category": statistic.category}
                 if not any(_repeats(span, earlier) for earlier in spans):
                     rank = {"score": float(oddness[k]), "p_value": float(p_value)}
-                    spans.append(span | rank | whereabouts(points, finding.first, finding.last))
+                    spans.append(span | rank | whereabouts(points, finding.first, finding.last, finding.beyond_s))
                 top = oddness[k] if top is None else top
             named += top is not None
         return spans

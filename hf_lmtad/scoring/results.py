@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,9 +35,11 @@ def as_python(times: np.ndarray, is_utc: bool) -> list[datetime | None]:
     return [time and time.replace(tzinfo=UTC if is_utc else None) for time in times.tolist()]
 
 
-def whereabouts(points: Trajectories, first: int, last: int) -> dict[str, Any]:
+def whereabouts(points: Trajectories, first: int, last: int, beyond_s: float = 0) -> dict[str, Any]:
     """When the stretch between these points began and ended, and where its middle lies."""
     start_time, end_time = as_python(moments(points, np.array([first, last])), points.start_is_utc)
+    if end_time and beyond_s:
+        end_time += timedelta(seconds=round(beyond_s, 3))
     found: dict[str, Any] = {"start_time": start_time, "end_time": end_time} | dict.fromkeys(("lat", "lon", "x", "y"))
     middle = (first + last) // 2
     if middle >= 0 and np.isfinite(points.x[middle]):

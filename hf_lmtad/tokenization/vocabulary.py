@@ -54,6 +54,7 @@ class Vocabulary:
     def __init__(self, scheme: Scheme, tokens: Sequence[str]) -> None:
         self.scheme, self.tokens = scheme, list(tokens)
         self.columns = {name: FieldIds(field_named(name, scheme), self.tokens) for name in _names(scheme)}
+        self.ids = {token: i for i, token in enumerate(self.tokens)}
         self._by_name: dict[str, Mapping[str, int]] = {}
 
     def ids_by_value(self, name: str) -> Mapping[str, int]:

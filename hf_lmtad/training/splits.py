@@ -7,6 +7,7 @@ import pandas as pd
 from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of
+from hf_lmtad.corpus.dataset import columns_in
 from hf_lmtad.errors import InputError
 from hf_lmtad.recipes.route.movers import HISTORY_TRIPS
 
@@ -31,7 +32,7 @@ class Split(NamedTuple):
 def split_corpus(corpus: Dataset, seed: int, cross_fit: bool) -> list[Split]:
     """One split; or, if asked or the data is small, several whose unseen parts cover the corpus."""
     rng = np.random.default_rng(seed)
-    rows = corpus.select_columns(["user_id", "start_time", "n_points"]).with_format("arrow")[:].to_pandas()
+    rows = columns_in(corpus, ["user_id", "start_time", "n_points"]).to_pandas()
     points = rows["n_points"].to_numpy()
     is_routine = cut_of(corpus).kind == "routine"
     usable = ~_after_last_visit(rows) if is_routine else points > 1

@@ -103,3 +103,7 @@ class Behaviour(ABC):
     def points(self, walk: Walk, strides: slice) -> tuple[int, int]:
         """The first and last points of the finding."""
         return int(walk.rows["start"][strides.start]), int(walk.rows["end"][strides.stop - 1])
+
+    def beyond_s(self, walk: Walk, strides: slice) -> float:
+        """How long the finding lasts after its last point."""
+        return 0

@@ -25,7 +25,8 @@ _LEAST_SHARE = 1e-4  # of the trips are taken to visit even an empty cell of the
 _WAYS = 8  # headings
 # Two-way roads are lopsided: more fares go to an airport than come back. A long way with the thinner stream must not
 # add up to a finding.
-_TWO_WAY_RATIO = 4
+_TWO_WAY_RATIO = 3
+_CHANCE_DEVIATIONS = 2  # by which a count may fall short; or a thin stream's chance lows would add up along a road
 _RANGE_AREA = 4  # trip extents across
 
 
@@ -111,7 +112,8 @@ class Ground:
         """Log of the movers against each stride over those with it."""
         along, against = self.streams(rows)
         ratio = (against + 1) / (along + 1)
-        beyond_two_way = (against + 1) / (_TWO_WAY_RATIO * (along + 0.5))  # none seen counts as half a mover
+        most_along = along + _CHANCE_DEVIATIONS * np.sqrt(along) + 0.5  # none seen counts as half a mover
+        beyond_two_way = (against + 1) / (_TWO_WAY_RATIO * most_along)
         return np.log(np.where(ratio > 1, np.maximum(beyond_two_way, 1), ratio))
 
     def from_range_m(self, rows: np.ndarray, key: np.ndarray) -> np.ndarray:

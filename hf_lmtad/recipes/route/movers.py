@@ -37,7 +37,7 @@ def mover_tokens(points: Trajectories) -> list[str]:
 class Movers:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._ids = {name: vocabulary.ids_by_value(name) for name in (MOVER, CLASS)}
-        self.newcomer, self.no_class = (vocabulary.tokens.index(f"{name}?") for name in (MOVER, CLASS))
+        self.newcomer, self.no_class = (vocabulary.ids[f"{name}?"] for name in (MOVER, CLASS))
         self.has_classes = bool(self._ids[CLASS])
 
     def own(self, points: Trajectories) -> np.ndarray:

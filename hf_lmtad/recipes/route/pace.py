@@ -48,6 +48,10 @@ class LongStop(Behaviour):
         lost = np.maximum(wait_s, 1e-3) / (walk.scales.duration_s or np.nan)
         return np.fmin(_wait_nats(walk, "took"), np.log(lost) + 2 * np.log(_LONG_SHARE / share))
 
+    def beyond_s(self, walk: Walk, strides: slice) -> float:
+        stride = walk.rows[strides.start]
+        return max(float(stride["time_s"] + stride["took_s"] - stride["end_time_s"]), 0)
+
     def words(self, walk: Walk, strides: slice) -> str:
         stride, usual_s = walk.rows[strides.start], _usual_s(walk, "took", strides)[0]
         at = np.arange(stride["start"], stride["end"])
@@ -122,6 +126,10 @@ class Silence(Behaviour):
         first, last = super().points(walk, strides)
         gaps = np.flatnonzero(np.diff(walk.points.time_s[first : last + 1]) == walk.rows["silence_s"][strides.start])
         return (first + int(gaps[-1]), first + int(gaps[-1]) + 1) if len(gaps) else (last, last)
+
+    def beyond_s(self, walk: Walk, strides: slice) -> float:
+        first, last = self.points(walk, strides)
+        return float(walk.rows["silence_s"][strides.start]) if first == last else 0
 
     def words(self, walk: Walk, strides: slice) -> str:
         (first, last), points = self.points(walk, strides), walk.points

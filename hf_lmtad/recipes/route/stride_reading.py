@@ -139,5 +139,5 @@ class StrideReading:
             return []
         start, stop = behaviour.stretch(own)
         strides, chosen = slice(first + start, first + stop), walks[-k]
-        kind = behaviour.statistic.finding_kinds[0]
-        return [Finding(*behaviour.points(chosen, strides), kind, behaviour.words(chosen, strides))]
+        kind, text = behaviour.statistic.finding_kinds[0], behaviour.words(chosen, strides)
+        return [Finding(*behaviour.points(chosen, strides), kind, text, behaviour.beyond_s(chosen, strides))]

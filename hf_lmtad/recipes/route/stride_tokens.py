@@ -80,7 +80,7 @@ class StrideTokens:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self._scheme, self.movers = vocabulary.scheme, Movers(vocabulary)
         self._sizes = _families(self._scheme)
-        self._first = {name: vocabulary.tokens.index(f"{OURS}{name}:0") for name in self._sizes}
+        self._first = {name: vocabulary.ids[f"{OURS}{name}:0"] for name in self._sizes}
         self.heads = ["heading", *bins_of(self._scheme, SHORT)]
         self._context = [vocabulary.columns[name] for name in self._scheme.context if name not in _FOR_FIXES_ALONE]
         self._context += [FieldIds(field, vocabulary.tokens) for field in _cell_fields(self._scheme)]

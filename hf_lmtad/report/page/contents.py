@@ -39,7 +39,7 @@ def page_contents(scored: Scored, tables: Tables, basemap: bool) -> Json:
     # If nothing is normal, any trajectories can say where and when the data is.
     sample = scored.sample if len(scored.sample.x) else scored.points(np.arange(min(len(scored.scores), 100)))
     grid = Grid(scored.cut.geographic, middle_lon(sample))
-    knows_offset = "utc_offset_s" in scored.corpus.column_names and len(sample.x)
+    knows_offset = scored.knows_offsets and len(sample.x)
     offset_s = float(np.quantile(sample.utc_offset_s, 0.5, method="lower")) if knows_offset else np.nan
     events = list(event_entries(scored, tables.events, grid))
     named = [*wanted["user_id"].fillna(""), *(user for event in events for user in event["user_ids"])]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.corpus.trips import first_values
 from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.report.page.encoding import Grid, Json, steps_of
 from hf_lmtad.report.scored import Scored
@@ -44,23 +45,26 @@ def mover_entries(
             **{name: value for name in ("score", "text") if pd.notna(value := known.get(user, {}).get(name))},
             "threshold": threshold if np.isfinite(threshold := scored.threshold_of(user) or np.nan) else None,
             **_history(scored, scored.rows_of[user], most_points, offset_s),
-            "oddest": _oddest(scored, scored.rows_of[user], grid, offset_s) if i < _MOVERS_WITH_ODDEST else [],
+            "oddest": _oddest(scored, scored.rows_of[user], grid) if i < _MOVERS_WITH_ODDEST else [],
         }
         for i, user in enumerate(sorted(users, key=lambda user: rank.get(user, len(rank))))
     ]
 
 
-def _oddest(scored: Scored, rows: np.ndarray, grid: Grid, offset_s: float) -> list[Json]:
+def _oddest(scored: Scored, rows: np.ndarray, grid: Grid) -> list[Json]:
     """A mover may be often a little odd and have no finding. These trajectories then show what its words mean."""
     own = scored.scores.iloc[rows].set_axis(rows).dropna(subset="behaviour_score")
+    oddest = own.nlargest(_ODDEST_TRAJECTORIES, "behaviour_score")
+    points = scored.points(oddest.index.to_numpy())
+    offsets_s = first_values(points, points.utc_offset_s) if scored.knows_offsets else np.full(len(points), np.nan)
     return [
         {
             "trajectory_id": one.trajectory_id,
-            "start_time": iso_time(one.start_time, offset_s),
+            "start_time": iso_time(one.start_time, offsets_s[i]),
             "kinds": one.odd_kinds if pd.notna(one.odd_kinds) else "",
-            "lines": grid.outlines(scored.points(np.array([one.Index])), _TRACK_POINTS) if scored.is_route else [],
+            "lines": grid.outlines(points.take(np.array([i])), _TRACK_POINTS) if scored.is_route else [],
         }
-        for one in own.nlargest(_ODDEST_TRAJECTORIES, "behaviour_score").itertuples()
+        for i, one in enumerate(oddest.itertuples())
     ]
 
 

@@ -12,7 +12,6 @@ from hf_lmtad.report.page.encoding import Grid, Json, short_numbers, steps_of
 from hf_lmtad.report.page.usual import FEWEST_TRIPS, SPEED, Usual, speeds
 from hf_lmtad.report.scored import Scored
 from hf_lmtad.report.thinning import shape_of, thinned
-from hf_lmtad.review.surroundings import falls_silent
 
 TRACK_POINTS, _STRETCH_POINTS, _OTHER_POINTS = 250, 100, 40
 _MOST_OTHERS, _MOST_NUMBERS = 12, 4
@@ -30,7 +29,8 @@ def trip_details(scored: Scored, findings: pd.DataFrame, grid: Grid) -> Iterator
         track = whole.where(~np.isnan(whole.x))
         first, last = np.clip(located.searchsorted([finding.start, finding.end]) - [0, 1], 0, len(located) - 1).tolist()
         next_fix = []
-        if falls_silent(finding.kind, finding.start, len(whole.x), whole.next_time_s[0]):
+        ended_in_silence = finding.kind == "silence" and finding.start == len(whole.x) - 1
+        if ended_in_silence and not np.isnan(whole.next_time_s[0]):
             next_fix = grid.line(whole.next_x, whole.next_y) if np.isfinite(whole.next_x[0]) else []
         else:
             first = max(min(first, last - 1), 0)  # a single fix is odd for the move that led to it

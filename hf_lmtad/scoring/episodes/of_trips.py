@@ -1,5 +1,6 @@
 """Episodes in routes: a mover that has stopped for days, or has left its range."""
 
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -20,8 +21,34 @@ from hf_lmtad.scoring.results import Results
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _STOP, _AWAY = "long_stop", "out_of_range"
-_SPACE = ["stay_x", "stay_y", "stay_z"]
 _EDGE_FIXES = 1  # at either end of a trip may stray from a stay that is said to reach that end
+
+
+class Summaries(NamedTuple):
+    """The few numbers of each trip that episodes need, so that a mover's trips need not be scored together."""
+
+    mover: np.ndarray
+    is_known: np.ndarray
+    is_scored: np.ndarray
+    start_s: np.ndarray
+    end_s: np.ndarray
+    utc_offset_s: np.ndarray
+    stop_nats: np.ndarray  # what each day of such a stop adds to the log-odds of an episode
+    away_nats: np.ndarray
+    away_start_s: np.ndarray
+    away_end_s: np.ndarray
+    stay_start_s: np.ndarray  # of the longest stay; NaN if there is none
+    stay_end_s: np.ndarray
+    stay_place: np.ndarray  # (trips, 3) metres
+    opens: np.ndarray  # whether the trip begins with that stay
+    closes: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: Sequence[Summaries]) -> Summaries:
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def take(self, rows: np.ndarray | int) -> Summaries:
+        return Summaries(*(values[rows] for values in self))
 
 
 class _Runs(NamedTuple):
@@ -33,28 +60,24 @@ class _Runs(NamedTuple):
 
 
 class TripEpisodes:
-    """`summary` keeps a few numbers of each trip, so that a mover's trips need not be scored together."""
-
     def __init__(self, tokenizer: TrajectoryTokenizer) -> None:
         self._radius_m = tokenizer.scheme.stride_scales.extent_m * LENGTHS[MIDDLE]
         self._movers = Movers(tokenizer.vocabulary)
 
-    def summary(self, results: Results) -> pd.DataFrame:
+    def summaries(self, results: Results) -> Summaries:
         points, nothing = results.points, np.ones(len(results.points))
         rarities = {kind: np.nan_to_num(results.rarities.get(kind, nothing), nan=1) for kind in (_STOP, _AWAY)}
-        return pd.DataFrame(
-            {
-                "mover": mover_names(points),
-                "is_known": self._movers.own(points) != self._movers.newcomer,
-                "is_scored": ~np.isnan(results.verdicts.score),
-                "start_s": first_values(points, points.time_s),
-                "end_s": np.append(np.nan, points.time_s)[points.offsets[1:]],
-                "utc_offset_s": first_values(points, points.utc_offset_s),
-                # What each day of such behaviour adds to the log-odds of an episode.
-                **{kind: ANY_CHANGE.nats(rarity) for kind, rarity in rarities.items()},
-                **self._longest_stays(points),
-                **_times_away(results),
-            }
+        return Summaries(
+            mover=mover_names(points),
+            is_known=self._movers.own(points) != self._movers.newcomer,
+            is_scored=~np.isnan(results.verdicts.score),
+            start_s=first_values(points, points.time_s),
+            end_s=np.append(np.nan, points.time_s)[points.offsets[1:]],
+            utc_offset_s=first_values(points, points.utc_offset_s),
+            stop_nats=ANY_CHANGE.nats(rarities[_STOP]),
+            away_nats=ANY_CHANGE.nats(rarities[_AWAY]),
+            **_times_away(results),
+            **self._longest_stays(points),
         )
 
     def _longest_stays(self, points: Trajectories) -> dict[str, np.ndarray]:
@@ -64,37 +87,34 @@ class TripEpisodes:
         # One stray fix must not end a stay of days.
         space = np.median([space[np.maximum(point - 1, first)], space, space[np.minimum(point + 1, last)]], axis=0)
         starts, counts, lengths_s = find_stays(points.offsets, space, points.time_s, 0.0, 0.0, self._radius_m)
-        longest = pd.Series(lengths_s).groupby(points.owner[starts]).idxmax().to_numpy(int)
+        by_length = np.lexsort((-lengths_s, points.owner[starts]))
+        longest = by_length[np.unique(points.owner[starts][by_length], return_index=True)[1]]
         start, end = starts[longest], starts[longest] + counts[longest] - 1
-        stays = {"stay_start_s": points.time_s[start], "stay_end_s": points.time_s[end]}
-        stays |= {"opens": start - first[start] <= _EDGE_FIXES, "closes": last[end] - end <= _EDGE_FIXES}
+        stays = {
+            "stay_start_s": points.time_s[start],
+            "stay_end_s": points.time_s[end],
+            "stay_place": space[(start + end) // 2],
+            "opens": start - first[start] <= _EDGE_FIXES,
+            "closes": last[end] - end <= _EDGE_FIXES,
+        }
         columns = {}
-        for name, values in (stays | dict(zip(_SPACE, space[(start + end) // 2].T, strict=True))).items():
-            columns[name] = np.full(len(points), False if values.dtype == bool else np.nan)
+        for name, values in stays.items():
+            columns[name] = np.full((len(points), *values.shape[1:]), False if values.dtype == bool else np.nan)
             columns[name][points.owner[start]] = values
         return columns
 
-    def columns(self, summaries: pd.DataFrame, time: pa.DataType) -> dict[str, pa.Array]:
+    def columns(self, summaries: Summaries, time: pa.DataType) -> dict[str, pa.Array]:
         """For all of the trips, in their order."""
-        trips = summaries[summaries["is_scored"] & summaries["start_s"].notna()]
-        trips = trips.assign(mover=pd.factorize(trips["mover"])[0]).sort_values(["mover", "start_s"])
-        before = trips.shift(1)
-        is_same_mover = (trips["mover"] == before["mover"]).to_numpy()
-        follows = is_same_mover & (trips["start_s"] - before["end_s"] <= LONGEST_BREAK_DAYS * DAY_S).to_numpy()
-        is_same_place = np.linalg.norm(trips[_SPACE] - before[_SPACE], axis=1) <= self._radius_m
-        stays_on = follows & is_same_place & trips["opens"] & trips["closes"].shift(1, fill_value=False)
-        is_away = trips[_AWAY] > ANY_CHANGE.nats(HIGH_SHARE)
-        stays_away = follows & is_away & is_away.shift(1, fill_value=False)
-        runs = {
-            _STOP: _runs(stays_on, trips[_STOP], trips["stay_start_s"], trips["stay_end_s"]),
-            _AWAY: _runs(stays_away, trips[_AWAY].where(is_away, 0), trips["away_start_s"], trips["away_end_s"]),
-        }
-        score = np.full(len(summaries), np.nan)
-        score[trips.index] = np.fmax(runs[_STOP].score, runs[_AWAY].score)
-        (start_s, end_s), change = np.full((2, len(summaries)), np.nan), np.empty(len(summaries), object)
+        mover = pd.factorize(summaries.mover)[0]
+        order = np.lexsort((summaries.start_s, mover))
+        order = order[(summaries.is_scored & ~np.isnan(summaries.start_s))[order]]
+        trips, is_same_mover = summaries.take(order), np.diff(mover[order], prepend=-1) == 0
+        runs = self._runs_by_kind(trips, is_same_mover)
+        (score, start_s, end_s), change = np.full((3, len(mover)), np.nan), np.empty(len(mover), object)
+        score[order] = np.fmax(runs[_STOP].score, runs[_AWAY].score)
         is_last = np.append(~is_same_mover[1:], True)
         for members in _episodes(runs, is_same_mover):
-            rows, own = trips.index[members], trips.iloc[members]
+            rows, last = order[members], trips.take(members[-1])
             found = sorted(
                 {
                     (run.start_s[i], run.end_s[i], kind)
@@ -104,13 +124,25 @@ class TripEpisodes:
                 }
             )
             start_s[rows], end_s[rows] = found[0][0], max(end for _, end, _ in found)
-            goes_on = is_last[members[-1]] and own["closes"].iloc[-1]
+            goes_on = is_last[members[-1]] and last.closes
             change[rows] = "; ".join(
-                _words(kind, start, end, own.iloc[-1], goes_on and end >= own["stay_end_s"].iloc[-1])
-                for start, end, kind in found
+                _words(kind, start, end, last, goes_on and end >= last.stay_end_s) for start, end, kind in found
             )
         times = {"episode_start": start_s, "episode_end": end_s}
         return columns_of(score, change) | {name: pa.array(as_datetimes(s), time) for name, s in times.items()}
+
+    def _runs_by_kind(self, trips: Summaries, is_same_mover: np.ndarray) -> dict[str, _Runs]:
+        """The trips are in order of mover and time."""
+        before = trips.take(np.arange(len(is_same_mover)) - 1)
+        follows = is_same_mover & (trips.start_s - before.end_s <= LONGEST_BREAK_DAYS * DAY_S)
+        is_same_place = np.linalg.norm(trips.stay_place - before.stay_place, axis=1) <= self._radius_m
+        stays_on = follows & is_same_place & trips.opens & before.closes
+        least_nats = ANY_CHANGE.nats(HIGH_SHARE)
+        is_away, was_away = trips.away_nats > least_nats, before.away_nats > least_nats
+        return {
+            _STOP: _runs(stays_on, trips.stop_nats, trips.stay_start_s, trips.stay_end_s),
+            _AWAY: _runs(follows & is_away & was_away, trips.away_nats * is_away, trips.away_start_s, trips.away_end_s),
+        }
 
 
 def _times_away(results: Results) -> dict[str, np.ndarray]:
@@ -124,13 +156,14 @@ def _times_away(results: Results) -> dict[str, np.ndarray]:
     return {"away_start_s": time_s[first], "away_end_s": time_s[last]}
 
 
-def _runs(goes_on: pd.Series, daily_nats: pd.Series, start_s: pd.Series, end_s: pd.Series) -> _Runs:
+def _runs(goes_on: np.ndarray, daily_nats: np.ndarray, start_s: np.ndarray, end_s: np.ndarray) -> _Runs:
     """`goes_on` marks the trips that continue the run of the one before."""
-    run, lasting_s = (~goes_on).cumsum(), (end_s - start_s).fillna(0)
-    nats = (daily_nats * lasting_s).groupby(run).transform("sum") / lasting_s.groupby(run).transform("sum")
-    start_s, end_s = start_s.groupby(run).transform("min"), end_s.groupby(run).transform("max")
-    score = np.log(ANY_CHANGE.start) + (nats * (end_s - start_s) / DAY_S).fillna(0)
-    return _Runs(score.to_numpy(), start_s.to_numpy(), end_s.to_numpy())
+    firsts, run = np.flatnonzero(~goes_on), (~goes_on).cumsum() - 1
+    lasting_s = np.nan_to_num(end_s - start_s)
+    mean_nats = np.bincount(run, daily_nats * lasting_s) / np.maximum(np.bincount(run, lasting_s), 1e-9)
+    start_s, end_s = np.fmin.reduceat(start_s, firsts), np.fmax.reduceat(end_s, firsts)
+    score = np.log(ANY_CHANGE.start) + np.nan_to_num(mean_nats * (end_s - start_s) / DAY_S)
+    return _Runs(score[run], start_s[run], end_s[run])
 
 
 def _episodes(runs: dict[str, _Runs], is_same_mover: np.ndarray) -> list[np.ndarray]:
@@ -143,11 +176,11 @@ def _episodes(runs: dict[str, _Runs], is_same_mover: np.ndarray) -> list[np.ndar
     return np.split(trips, np.flatnonzero(~goes_on[trips]))[1:]
 
 
-def _words(kind: str, start_s: float, end_s: float, trip: pd.Series, goes_on: bool) -> str:
+def _words(kind: str, start_s: float, end_s: float, trip: Summaries, goes_on: bool) -> str:
     """`goes_on` says that the mover's data ends in the standstill."""
-    start, days = datetime.fromtimestamp(start_s + trip["utc_offset_s"], UTC), round((end_s - start_s) / DAY_S)
+    start, days = datetime.fromtimestamp(start_s + float(trip.utc_offset_s), UTC), round((end_s - start_s) / DAY_S)
     date = f"{start.day} {start:%B %Y}"
     if kind == _AWAY:
-        whose = "its usual range" if trip["is_known"] else "the usual range of its class"
+        whose = "its usual range" if trip.is_known else "the usual range of its class"
         return f"outside {whose} for {days} days from {date}"
     return f"has not moved since {date}, for {days} days" if goes_on else f"did not move for {days} days from {date}"
