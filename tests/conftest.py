@@ -11,6 +11,7 @@ from transformers import pipeline
 import hf_lmtad
 import hf_lmtad.training.run  # so that its libraries are among what is frozen
 
+pytest_plugins = ["tests.browsing"]
 torch.set_num_threads(1)
 
 

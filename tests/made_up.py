@@ -36,7 +36,7 @@ def crossings(days=range(8), ships=("101", "102", "103")):
     ).reset_index(drop=True)
 
 
-def made_up_scores(corpus, odd, **columns):
+def made_up_scores(corpus, odd, beyond_s=0, **columns):
     """`odd` gives some trajectory ids their spans, each as (kind, start, end, score)."""
     points = to_trajectories(corpus)
     rows = corpus.select_columns(["trajectory_id", "user_id", "start_time", "n_points"]).with_format("pandas")[:]
@@ -44,7 +44,7 @@ def made_up_scores(corpus, odd, **columns):
         [
             {"start": start, "end": end, "kind": kind, "text": f"{kind} in {name}", "score": score, "p_value": 0.01}
             | {"category": "position" if kind == "jump" else "behaviour"}
-            | whereabouts(points, first + start, first + end - 1)
+            | whereabouts(points, first + start, first + end - 1, beyond_s)
             for kind, start, end, score in odd.get(name, [])
         ]
         for name, first in zip(rows["trajectory_id"], points.offsets, strict=False)
@@ -62,10 +62,10 @@ def made_up_scores(corpus, odd, **columns):
     return rows.assign(**usual | {"p_value": 0.01, "status": "ok"} | columns)
 
 
-def write_made_up(path, points, odd, reviewed=None, basemap=False, columns=(), **load_options):
+def write_made_up(path, points, odd, reviewed=None, basemap=False, columns=(), beyond_s=0, **load_options):
     """Gives the findings."""
     corpus = hf_lmtad.load_corpus(points, **load_options)
-    scores, earlier = made_up_scores(corpus, odd, **dict(columns)), read_reviewed(reviewed)
+    scores, earlier = made_up_scores(corpus, odd, beyond_s, **dict(columns)), read_reviewed(reviewed)
     findings = findings_table(scores, corpus, earlier, positions=True)
     write_page(path, Scored(corpus, scores, 3.0, None), Tables(findings, earlier), [], basemap)
     return findings

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from made_up import DEGREE_M
 
 import hf_lmtad
+from tests.made_up import DEGREE_M
 
 START, DAY, MINUTE = pd.Timestamp("2024-01-01"), pd.Timedelta(days=1), pd.Timedelta(minutes=1)
 

@@ -19,12 +19,12 @@ from accelerate import Accelerator
 from accelerate.state import AcceleratorState, GradientState, PartialState
 from datasets import Dataset
 from datasets.fingerprint import Hasher
-from helpers import assert_same_result, numbers, records
 from transformers import pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 import hf_lmtad
 from hf_lmtad.cli import main
+from tests.helpers import assert_same_result, numbers, records
 
 QUICK = {"size": "tiny", "steps": 2, "progress": False}
 
@@ -87,6 +87,7 @@ def test_a_read_only_install_with_no_home_scores_and_so_do_its_forks(route_model
     scratch.mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "XDG", "OMP"))}
     environment |= {"HOME": str(no_home), "TMPDIR": str(scratch), "PYTHONPATH": str(install)}
+    environment["NUMBA_OPT"] = "0"  # every kernel is compiled afresh, and their speed does not matter here
     command = [sys.executable, "-c", SERVER, route_model, install]
     run = subprocess.run(command, cwd=install, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pandas as pd
 import pytest
-from hub_server import FIRST_COMMIT, Hub, Repository
 
 from hf_lmtad.checkpoint.storage import FILES
+from tests.hub_server import FIRST_COMMIT, Hub, Repository
 
 PUSHING = """
 import json, sys

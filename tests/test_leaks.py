@@ -5,12 +5,12 @@ import functools
 import numpy as np
 import pandas as pd
 import pytest
-from hub_server import TOKEN, Hub, Repository
 from huggingface_hub import HfApi, constants
 from transformers import pipeline
 
 import hf_lmtad
 import hf_lmtad.checkpoint.hub
+from tests.hub_server import TOKEN, Hub, Repository
 
 QUICK = {"size": "tiny", "steps": 1, "progress": False}
 NO_USERS = {"columns": {"user_id": None}}

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import long_trip, records
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
@@ -18,6 +17,7 @@ from transformers import (
 )
 
 import hf_lmtad
+from tests.helpers import long_trip, records
 
 BUILDERS = Path(__file__).parents[1] / "tokenizer_builders"
 DAY = {"user_id": "person-01", "time": ["2024-05-06 08:00", "2024-05-06 17:00"], "place": ["Workplace", "Home"]}

@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 from transformers import AutoModelForCausalLM, pipeline
 
 import hf_lmtad
-from hf_lmtad.scoring import corpora
+from hf_lmtad.scoring import corpora, threads
 from tests.helpers import assert_same_result, long_trip, numbers, records
 
 MODELS = ["route_model", "paper_route_model", "routine_model", "paper_routine_model"]
@@ -27,6 +27,7 @@ def test_a_result_is_the_same_through_every_interface(request, model, city, town
     some = records(data, "trajectory_id" if is_route else "day")
     detect.save_pretrained(tmp_path / "copy")
     monkeypatch.setattr(corpora, "PART_POINTS", 700)
+    monkeypatch.setattr(threads, "PART_POINTS", 700)
     monkeypatch.setattr(torch, "get_num_threads", lambda: 2)
     table = (
         load(tmp_path / "copy").score(data.sample(frac=1, random_state=0), alert_rate=0.1).set_index("trajectory_id")

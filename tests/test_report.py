@@ -5,7 +5,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from made_up import crossings, made_up_scores, positions, stored, write_made_up
 from transformers import pipeline
 
 import hf_lmtad
@@ -13,6 +12,7 @@ from hf_lmtad.report import Plots, Scored, Tables, write_page, write_report
 from hf_lmtad.report.page.coast import coast_near
 from hf_lmtad.report.thinning import thinned
 from hf_lmtad.review import findings_table
+from tests.made_up import crossings, made_up_scores, positions, stored, write_made_up
 
 
 def first_trips(city, count):

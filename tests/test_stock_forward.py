@@ -5,12 +5,12 @@ import pickle
 import numpy as np
 import pytest
 import torch
-from helpers import assert_same_result, long_trip, numbers, records
 from transformers import GPT2Config, GPT2LMHeadModel, pipeline
 
 import hf_lmtad
 from hf_lmtad.checkpoint.storage import seal, summary_of
 from hf_lmtad.scoring.detector import Detector
+from tests.helpers import assert_same_result, long_trip, numbers, records
 
 MODELS = ["route_model", "routine_model", "paper_route_model", "paper_routine_model"]
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-import simulated_exports
-from made_up import stored
 
 from hf_lmtad.cli import main
+from tests import simulated_exports
+from tests.made_up import stored
 
 PAGE = Path(__file__).parents[1] / "docs" / "walkthroughs.md"
 SECTIONS = dict(section.split("\n", 1) for section in PAGE.read_text().split("\n## ")[1:])

@@ -16,7 +16,7 @@ _ENOUGH_S = 1.5
 
 class Cost(NamedTuple):
     seconds: float
-    peak_mb: float  # a call's growth of this process; a command's whole process
+    peak_mb: float  # a call's growth of this process; all of a command's processes
 
 
 def seconds_of(call: Callable[[], object]) -> float:
@@ -33,9 +33,9 @@ def _watched(process: psutil.Process, call: Callable[[], float]) -> Cost:
     done, peak = threading.Event(), [0]
 
     def sample() -> None:
-        with suppress(psutil.Error):
-            while not done.wait(0.05):
-                peak[0] = max(peak[0], process.memory_info().rss)
+        while not done.wait(0.05):
+            with suppress(psutil.Error):  # a process may end at any moment
+                peak[0] = max(peak[0], sum(own.memory_info().rss for own in (process, *process.children())))
 
     threading.Thread(target=sample, daemon=True).start()
     try:
