@@ -15,6 +15,14 @@ from hf_lmtad.scoring.results import whereabouts
 FIRST_DAY = pd.Timestamp("2024-03-01 14:00", tz="UTC")
 FIXES = 30
 DEGREE_M = 111_195
+MARKUP = ["</script><script>window.ran=1</script>", "<b>bold</b>", '<a href="x">link</a>', "<!--<script>", "&lt;%{x}"]
+ODD = {
+    "101-1": [("long_stop", 10, 14, 9.0)],
+    "102-2": [("silence", 24, 27, 8.0), ("jump", 3, 4, 4.0)],
+    "101-3": [("long_stop", 10, 14, 7.0)],
+    "103-4": [("long_stop", 2, 6, 6.0)],
+    "101-5": [("long_stop", 25, 29, 5.0)],
+}
 
 
 def crossings(days=range(8), ships=("101", "102", "103")):

@@ -12,15 +12,7 @@ import hf_lmtad
 from hf_lmtad.report import Scored, Tables, write_page, write_report
 from hf_lmtad.review import findings_table
 from tests.browsing import assert_shows, chart_values, download, listed, mercator, pixels
-from tests.made_up import FIRST_DAY, crossings, made_up_scores, stored, write_made_up
-
-ODD = {
-    "101-1": [("long_stop", 10, 14, 9.0)],
-    "102-2": [("silence", 24, 27, 8.0), ("jump", 3, 4, 4.0)],
-    "101-3": [("long_stop", 10, 14, 7.0)],
-    "103-4": [("long_stop", 2, 6, 6.0)],
-    "101-5": [("long_stop", 25, 29, 5.0)],
-}
+from tests.made_up import FIRST_DAY, MARKUP, ODD, crossings, made_up_scores, stored, write_made_up
 
 
 @pytest.fixture(scope="module")

@@ -11,9 +11,7 @@ import hf_lmtad
 from hf_lmtad.report import Scored, Tables, write_page, write_report
 from hf_lmtad.review import findings_table
 from tests.browsing import assert_shows, listed, pixels
-from tests.made_up import FIRST_DAY, crossings, made_up_scores, write_made_up
-
-MARKUP = ["</script><script>window.ran=1</script>", "<b>bold</b>", '<a href="x">link</a>', "<!--<script>", "&lt;%{x}"]
+from tests.made_up import FIRST_DAY, MARKUP, ODD, crossings, made_up_scores, write_made_up
 
 
 def test_markup_in_ids_and_places_stays_text(visit, tmp_path):
