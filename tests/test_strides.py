@@ -66,6 +66,14 @@ def test_impossible_fixes_leave_no_trace_in_the_strides_that_are_judged(faulty):
     np.testing.assert_allclose(judged[["north_m", "silence_s"]].tolist(), [(0, 15)] * len(judged))
 
 
+def test_a_long_bad_start_does_not_hide_a_later_stop():
+    track = eastwards(15 * np.arange(100))
+    track["y"][:15] = 12_000
+    track["time"][70:] += 7200
+    rows = strides_of(track)
+    assert np.nanmax(rows["took_s"][~rows["is_unseen"]]) > 3600
+
+
 def test_a_forecasts_tails_and_quantiles_are_those_of_the_values_in_its_bins():
     values = np.random.default_rng(0).lognormal(3, 0.6, 200_000)
     bins = Bins(centre=15, unit=1, per_unit=8, below=20, size=48, is_log=True)

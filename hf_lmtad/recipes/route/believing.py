@@ -14,7 +14,16 @@ FINEST_STRIDE = 1 / 64  # of a usual trip's extent. Nothing smaller matters, so 
 _MOST_DOUBTED = 8  # after this many fixes in a row that were set aside, the track goes on from the next
 
 _STATE = np.dtype(
-    [(name, float) for name in ("x", "y", "clock", "heard", "log_gaps", "fixes", "believed", "doubted", "is_displaced")]
+    [
+        *((name, float) for name in ("x", "y", "clock")),  # of the last believed fix
+        ("heard_s", float),  # the time of the last fix, believed or not
+        ("log_gaps", float),  # summed
+        ("fixes", np.int64),
+        ("believed", np.int64),
+        ("doubted", np.int64),  # in a row, since the last believed one
+        ("since_leap", np.int64),  # believed fixes
+        ("displaced", np.int64),  # how many more fixes beyond a leap are taken to lie in the wrong place
+    ]
 )
 
 
@@ -73,7 +82,7 @@ def _judge(
         for i in range(firsts[track], ends[track]):
             clock = time_s[i] if time_s[i] == time_s[i] else last.fixes
             if last.fixes:
-                gap_s[i] = time_s[i] - last.heard
+                gap_s[i] = time_s[i] - last.heard_s
                 if last.fixes > 1:
                     own_gap_s[i] = np.exp(last.log_gaps / (last.fixes - 1))
                 last.log_gaps += np.log(max(gap_s[i], 1e-3))
@@ -81,15 +90,30 @@ def _judge(
                 ratio = np.hypot(east, north) / (fastest_m_s * abs(clock - last.clock) + slack_m)
                 if ratio > 1:
                     excess[i] = np.log(ratio)
-            last.heard, last.fixes = time_s[i], last.fixes + 1
+            last.heard_s, last.fixes = time_s[i], last.fixes + 1
             if excess[i] > 0 and last.doubted < min(last.believed, _MOST_DOUBTED):
                 last.doubted += 1
                 continue
-            if excess[i] > 0 and last.believed > _MOST_DOUBTED:  # a lasting leap, away from a sound track or back
-                last.is_displaced = not last.is_displaced
-            is_believed[i], follows_doubt[i] = True, last.doubted > 0 or last.is_displaced > 0
-            last.x, last.y, last.clock, last.believed, last.doubted = x[i], y[i], clock, last.believed + 1, 0
+            if excess[i] > 0 and last.believed > _MOST_DOUBTED:
+                _leap(last)
+            is_believed[i], follows_doubt[i] = True, last.doubted > 0 or last.displaced > 0
+            _accept(last, x[i], y[i], clock)
     return is_believed, follows_doubt, excess, gap_s, own_gap_s
+
+
+@njit(inline="always")
+def _leap(last: np.record) -> None:
+    """Either side may be the faulty one. The new side is doubted until it leaps back, or has outlasted the old."""
+    last.displaced = 0 if last.displaced else last.since_leap
+    last.since_leap = 0
+
+
+@njit(inline="always")
+def _accept(last: np.record, x: float, y: float, clock: float) -> None:
+    last.x, last.y, last.clock, last.doubted = x, y, clock, 0
+    last.believed += 1
+    last.since_leap += 1
+    last.displaced = max(last.displaced - 1, 0)
 
 
 @njit(cache=True, nogil=True)
