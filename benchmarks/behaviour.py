@@ -21,7 +21,8 @@ from hf_lmtad.files import staged
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.results import to_frame
 from hf_lmtad.training.calibrating import calibrate_on
-from hf_lmtad.training.run import Fold, fit_folds, workspace
+from hf_lmtad.training.cross_fitting import Fold, fit_folds
+from hf_lmtad.training.run import workspace
 from hf_lmtad.training.settings import Settings
 
 SETS = ["taxi-corridor", "race-laps", "suez", "harbour-ships", "swiss-flights", "wildebeest", "porto-raw"]

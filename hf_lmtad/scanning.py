@@ -25,7 +25,8 @@ from hf_lmtad.review.replacing import FILES as REVIEW_FILES
 from hf_lmtad.review.replacing import verdicts_in, write_review_files
 from hf_lmtad.scoring.calibration import Kinds
 from hf_lmtad.scoring.results import to_frame
-from hf_lmtad.training.run import fit_folds, workspace
+from hf_lmtad.training.cross_fitting import fit_folds
+from hf_lmtad.training.run import workspace
 from hf_lmtad.training.settings import split_options
 
 FILES = inside("model", CHECKPOINT_FILES) | REVIEW_FILES | FLEET_FILES | {"scores.parquet", "report.html"}

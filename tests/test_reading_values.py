@@ -317,9 +317,21 @@ def test_a_row_of_totals_is_no_trajectory():
     assert load_corpus(frame)["trajectory_id"][:] == ["a"]
 
 
-def test_a_decimal_comma_far_down_a_column_still_tells(tmp_path):
-    speeds = ["0"] * 300 + ["1,125", "2,5"]
-    frame = pd.DataFrame({"id": "a", "time": 1_700_000_000 + np.arange(302), "lat": 41.5, "lon": -8.5, "knots": speeds})
+@pytest.mark.parametrize(
+    ("written", "meant"),
+    [
+        (["1,125", *["0"] * 300, "2,5"], 1.125),
+        (["2,5", *["0"] * 300, "1,125"], 1.125),
+        (["1,125", *["0"] * 300, "n/a, no signal"], 1125),
+        (["1,125", "2,5", *["0"] * 299, "err, see log."], 1.125),
+    ],
+)
+def test_any_number_of_a_file_tells_its_thousands_mark_and_no_remark_does(tmp_path, monkeypatch, written, meant):
+    monkeypatch.setattr("hf_lmtad.reading.reader._BATCH_BYTES", 2000)
+    frame = pd.DataFrame({"id": "a", "time": 1.7e9 + np.arange(302), "lat": 41.5, "lon": -8.5, "knots": written})
     frame.to_csv(tmp_path / "trip.csv", sep=";", index=False)
     for data in (tmp_path / "trip.csv", frame):
-        assert to_trajectories(load_corpus(data, numbers=["knots"])).numbers["knots"][-2:].tolist() == [1.125, 2.5]
+        corpus = load_corpus(data, numbers=["knots"])
+        assert to_trajectories(corpus).numbers["knots"][written.index("1,125")] == meant
+        live = frame.iloc[written.index("1,125")].to_dict()
+        assert parse_points(live, cut_of(corpus)).numbers["knots"].tolist() == [meant]

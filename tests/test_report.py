@@ -10,7 +10,7 @@ from transformers import pipeline
 import hf_lmtad
 from hf_lmtad.report import Plots, Scored, Tables, write_page, write_report
 from hf_lmtad.report.page.coast import coast_near
-from hf_lmtad.report.thinning import thinned
+from hf_lmtad.report.thinning import simplified
 from hf_lmtad.review import findings_table
 from tests.made_up import crossings, made_up_scores, positions, stored, write_made_up
 
@@ -51,7 +51,7 @@ def test_thinning_keeps_every_corner(seed):
     rng = np.random.default_rng(seed)
     corners = rng.uniform(0, 1000, (20, 2))
     line = np.concatenate([np.linspace(a, b, rng.integers(2, 400), endpoint=False) for a, b in pairwise(corners)])
-    kept = thinned(line + rng.normal(0, 0.01, line.shape), 60)
+    kept = simplified(line + rng.normal(0, 0.01, line.shape), 60)
     assert len(kept) == 60
     assert shapely.distance(shapely.points(line), shapely.LineString(line[kept])).max() < 0.1
 

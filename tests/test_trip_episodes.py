@@ -100,11 +100,14 @@ def test_a_movers_trips_may_lie_in_any_part(detect, changed, monkeypatch):
 
 
 def test_the_command_lists_episodes_and_keeps_them_whole_in_parts(model, changed, tmp_path):
-    changed.to_csv(data := tmp_path / "collars.csv", index=False)
+    shuffled_ids = np.random.default_rng(0).permutation(12 * 30).repeat(12)
+    changed.assign(trajectory_id=shuffled_ids).to_csv(data := tmp_path / "collars.csv", index=False)
     main(["score", str(model), str(data), "--out", str(tmp_path / "s.csv"), "--episodes", str(tmp_path / "e.csv")])
     assert sorted(pd.read_csv(tmp_path / "e.csv")["user_id"]) == ["a1", "a2"]
     main(["score", str(model), str(data), "--out", str(tmp_path / "parts"), "--part-points", "690"])
     in_parts, whole = pd.read_parquet(tmp_path / "parts"), pd.read_csv(tmp_path / "s.csv")
+    assert len(list((tmp_path / "parts").glob("part-*"))) > 2
+    in_parts = in_parts.set_index("trajectory_id").loc[whole["trajectory_id"].astype(str)]
     np.testing.assert_allclose(in_parts["episode_score"], whole["episode_score"], atol=0.01)
 
 

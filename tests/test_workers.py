@@ -1,6 +1,7 @@
 """Models that train side by side, and the processes that train them."""
 
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -34,8 +35,8 @@ all_at_once([wait] * 3)
 def test_models_side_by_side_are_those_of_one_process(town, tmp_path, monkeypatch, caplog):
     options = {"steps": 5, "progress": False}
     alone = hf_lmtad.scan(town[:2000], tmp_path / "alone", **options)
-    monkeypatch.setattr(planning, "_QUICK_POINTS", 0)
-    monkeypatch.setattr(planning, "_QUICK_UPDATES", 0)
+    for limit in ("_QUICK_POINTS", "_QUICK_UPDATES", "_WORKER_BYTES"):
+        monkeypatch.setattr(planning, limit, 0)
     with using_threads(2), caplog.at_level("INFO", "hf_lmtad"):
         together = hf_lmtad.scan(town[:2000], tmp_path / "together", **options)
     assert "3 models side by side" in caplog.text
@@ -59,6 +60,7 @@ def test_models_side_by_side_are_those_of_one_process(town, tmp_path, monkeypatc
 )
 def test_only_long_runs_of_small_models_go_side_by_side(monkeypatch, threads, models, points, options, threads_each):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(planning, "_WORKER_BYTES", 0)
     with using_threads(threads):
         assert planning.shared_among(Settings(**options), models, points).threads_each == threads_each
 
@@ -74,6 +76,16 @@ def test_any_jobs_error_reaches_the_caller(failing):
 
     with pytest.raises(hf_lmtad.InputError, match=f"job {failing} failed"):
         all_at_once([partial(work, job) for job in range(3)])
+
+
+def test_the_job_of_a_killed_worker_is_done_here(caplog):
+    def work(job, parent):
+        if job == 2 and os.getpid() != parent:
+            os.kill(os.getpid(), signal.SIGKILL)
+        return job**2
+
+    assert all_at_once([partial(work, job, os.getpid()) for job in range(3)]) == [0, 1, 4]
+    assert "was killed" in caplog.text
 
 
 def test_the_workers_of_a_killed_run_end_too(tmp_path):

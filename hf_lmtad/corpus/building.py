@@ -19,6 +19,7 @@ from hf_lmtad.corpus.cleaning import SAME_TIME
 from hf_lmtad.corpus.coverage import coverage_of, with_cut_offs
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.days import cut_days, to_visits, with_day_starts
+from hf_lmtad.corpus.frame import fit_positions
 from hf_lmtad.corpus.local_time import note_repeated_hour
 from hf_lmtad.corpus.options import Options, parse_options
 from hf_lmtad.corpus.positions import unproject
@@ -128,7 +129,7 @@ def _fit(spool: Spool, census: Census, reader: Reader, options: Options, like: C
     sampled = (tracks.rank >= 0) & (tracks.rank % stride == 0)
     parts = [select(batch, np.flatnonzero(sampled[batch["track"]])) for batch in spool.batches()]
     sample = by_track([part | {"track": tracks.rank[part["track"]]} for part in parts])
-    cut = defaults.fit_positions(replace(model, **learnt), sample, reader, options, like)
+    cut = fit_positions(replace(model, **learnt), sample, reader, options, like)
     # As visits with no zone, which are the rules that drop least.
     lenient = replace(cut, kind="routine", staypoints=False, timezone=None, local_time="zone", centre=None)
     cleaned = assemble(_decoded(sample, reader, cut), tracks.trajectory_id, tracks.user_id, lenient, instants=False)

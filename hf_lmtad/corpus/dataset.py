@@ -173,6 +173,11 @@ def _from_table(table: pa.Table, cut: Cut) -> Trajectories:
     return trajectories
 
 
+def knows_offsets(corpus: datasets.Dataset) -> bool:
+    """Whether its times are instants, with the local clock's offset beside them."""
+    return "utc_offset_s" in corpus.column_names
+
+
 def columns_in(corpus: datasets.Dataset, names: list[str]) -> pa.Table:
     """Without the copies and fingerprints of `select_columns`, which take longer than a trip's score."""
     _require_columns(table := corpus.data.table, names)

@@ -1,4 +1,4 @@
-"""The user's options, a model's cut and a sample of the data -> the frame, the kind and the zone."""
+"""The user's options, a model's cut and a sample of the data -> the kind and the zone."""
 
 import math
 from collections import Counter
@@ -7,97 +7,19 @@ from dataclasses import replace
 import numpy as np
 
 from hf_lmtad.corpus.cleaning import intervals_s
-from hf_lmtad.corpus.cut import Cut, mixed_units
+from hf_lmtad.corpus.cut import Cut
+from hf_lmtad.corpus.frame import quick_quantile
 from hf_lmtad.corpus.local_time import zone_of
 from hf_lmtad.corpus.options import Options
-from hf_lmtad.corpus.positions import (
-    DEGREE_UNITS,
-    METRES,
-    in_space,
-    locate,
-    projection,
-    require_degrees,
-    swap_remedy,
-    unproject,
-)
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import VISIT_LABELS, has_position
-from hf_lmtad.reading.inspection import LEAP
-from hf_lmtad.reading.parsing import Batch
+from hf_lmtad.reading.mixed_movers import LEAP
 from hf_lmtad.reading.reader import Reader
 from hf_lmtad.reading.zones import changes_of, offsets_at, zone_at
 
 _SPARSE_S = 600
 _FEWEST_MIXED = 10  # fewer leaps may be chance
-_ANTARCTIC_LAT = -60
-
-
-def fit_positions(cut: Cut, sample: Batch, reader: Reader, options: Options, like: Cut | None) -> Cut:
-    """Decide whether positions are degrees, projected or plain metres, and refuse those that cannot be right."""
-    if "x" not in sample:
-        return cut
-    stated = np.isfinite(sample["x"]) & np.isfinite(sample["y"])
-    x, y = sample["x"][stated], sample["y"][stated]
-    if not len(x):
-        return cut
-    crs = options.crs or reader.crs
-    could_be_degrees = np.mean((np.abs(x) <= 360) & (np.abs(y) <= 91)) > 0.5
-    if crs is None and like and like.centre:
-        if not like.geographic and (reader.names_xy or not could_be_degrees):
-            crs = METRES
-        elif not could_be_degrees and reader.names_xy and not like.crs:
-            raise InputError(mixed_units(like))
-        elif not could_be_degrees:
-            crs = like.crs
-    elif crs is None and reader.names_xy:
-        # As metres, these would all lie in one room.
-        degrees = could_be_degrees and np.hypot(*(np.subtract(*np.quantile(v, [0.9, 0.1])) for v in (x, y))) < 10
-        crs = None if degrees else METRES
-        taken, other = ("longitude and latitude", METRES) if degrees else ("plain metres", "EPSG:CODE")
-        reader.notes.say(f"Took x and y as {taken}; otherwise pass --crs {other}")
-    cut = replace(
-        cut,
-        geographic=crs != METRES,
-        crs=crs if crs and crs != METRES and (crs in DEGREE_UNITS or projection(crs)) else None,
-    )
-    if cut.geographic:
-        x, y = unproject({"x": x, "y": y}, reader.names_xy, cut).values()
-        if cut.crs and not np.isfinite(x).any():
-            raise InputError("no position fits that coordinate system; check --crs")
-        require_degrees(x, y, reader.roles)
-        if cut.crs is None and (wrapped := stated & (sample["x"] > 181) & (sample["x"] <= 360)).any():
-            reader.notes.say(
-                f"Moved longitudes above 180 into -180 to 180, as at data row {sample['row'][wrapped].min() + 1}"
-            )
-    elif not (like and like.centre):
-        away_m = np.hypot(x, y)[(x != 0) | (y != 0)]
-        cut = replace(cut, origin_is_real=not len(away_m) or bool(away_m.min() < 10_000))
-    x, y, real = locate(x, y, cut)
-    if not real.any():
-        return cut
-    centre = (_middle(x[real]), _middle(y[real]))
-    if like and like.centre and like.geographic and cut.geographic:
-        _require_unswapped(centre, like.centre, reader)
-    if cut.geographic and centre[1] < _ANTARCTIC_LAT:
-        reader.notes.say("These positions lie in the Antarctic; if that is wrong, latitude and longitude are swapped")
-    return replace(cut, centre=centre)
-
-
-def _middle(values: np.ndarray, share: float = 0.5) -> float:
-    """A quantile that is one of the values, at a tenth of numpy's fixed cost."""
-    place = int(share * (len(values) - 1))
-    return float(np.partition(values, place)[place])
-
-
-def _require_unswapped(centre: tuple[float, float], usual: tuple[float, float], reader: Reader) -> None:
-    lon, lat = np.array([usual, centre, centre[::-1]]).T
-    there, here, swapped = in_space(lon, lat, geographic=True)
-    if np.linalg.norm(swapped - there) < min(200_000, np.linalg.norm(here - there) / 10):
-        raise InputError(
-            f"latitude and longitude look swapped: the data lies at lat {centre[1]:.2f}, lon {centre[0]:.2f}, the"
-            f" model's at lat {usual[1]:.2f}, lon {usual[0]:.2f}; {swap_remedy(reader.roles)}"
-        )
 
 
 def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut | None) -> tuple[str, bool]:
@@ -107,7 +29,9 @@ def fit_kind(tracks: Trajectories, reader: Reader, options: Options, like: Cut |
     visit_labels = ("place", "venue_id") if reader.schema.mover == "animal" and located else VISIT_LABELS
     labelled = any(tracks.labels[name].astype(bool).any() for name in visit_labels if name in tracks.labels)
     steps_s = intervals_s(tracks)
-    low_s, usual_s, high_s = (_middle(steps_s, share) if len(steps_s) else math.inf for share in (0.25, 0.5, 0.75))
+    low_s, usual_s, high_s = (
+        quick_quantile(steps_s, share) if len(steps_s) else math.inf for share in (0.25, 0.5, 0.75)
+    )
     timed = not np.isnan(tracks.time_s).all()
     sparse = not located or (high_s >= _SPARSE_S if timed else "venue_id" in tracks.labels)
     kind = options.kind or (like.kind if like else "routine" if labelled and sparse else "route")

@@ -11,7 +11,7 @@ from hf_lmtad.reading.columns import IDS, VISIT_LABELS, choose_columns, has_posi
 from hf_lmtad.reading.nesting import flatten
 from hf_lmtad.reading.parsing import Batch, Fields, parse_columns
 from hf_lmtad.reading.schema import Layout, layout_of
-from hf_lmtad.reading.times import TimeFormat
+from hf_lmtad.reading.times import Notation
 
 
 def flat(record: Mapping[str, Any]) -> Mapping[str, Any]:
@@ -39,5 +39,5 @@ def layout_for(keys: tuple[Any, ...], cut: Cut) -> Layout:
     return layout_of(roles, names, cut, [*cut.features, *filter(None, [cut.split_by])])
 
 
-def parse(fields: Fields, layout: Layout, cut: Cut, form: TimeFormat) -> Batch:
+def parse(fields: Fields, layout: Layout, cut: Cut, form: Notation) -> Batch:
     return unproject(parse_columns(fields, layout, form).decoded(), layout.names_xy, cut)

@@ -34,28 +34,40 @@ def local_times(
     A time that states no offset stays as written, unless the user gave its zone or others of its track state one.
     `instants` moves even such tracks to UTC, each by one offset, which keeps their clocks and their intervals.
     """
-    timed, naive = np.isfinite(time_s), np.isnan(stated_s)
-    is_instant, skipped = timed & (~naive | (cut.local_time == "given")), np.zeros(len(time_s), bool)
-    offset_s = np.where(is_instant & ~naive, stated_s, 0)
+    is_timed, is_stated = np.isfinite(time_s), ~np.isnan(stated_s)
+    is_instant = is_timed & (is_stated | (cut.local_time == "given"))
+    times = LocalTimes(time_s, np.where(is_timed & is_stated, stated_s, 0), is_instant, np.zeros(len(time_s), bool))
     if not (instants or np.count_nonzero(is_instant)) or (zone := zone_of(cut)) is None:
-        return LocalTimes(time_s, offset_s, is_instant, skipped)
-    if np.count_nonzero(naive := naive & timed):
-        if track is not None:
-            is_instant = timed & np.isin(track, track[is_instant])
-        first_s, last_s = offsets_of_clock(zone, time_s)
-        if track is not None:
-            second = _second_pass(np.flatnonzero(naive & (first_s > last_s)), time_s, track)
-            first_s[second] = last_s[second]
-        time_s = np.where(naive & is_instant, time_s - first_s, time_s)
-        skipped = naive & is_instant & (offsets_at(zone, time_s) != first_s)
-    own_decides = cut.local_time == "offsets" or cut.timezone is None
-    offset_s = np.where(is_instant & ~((offset_s != 0) & own_decides), offsets_at(zone, time_s), offset_s)
-    if instants and track is not None and np.count_nonzero(written := timed & ~is_instant):
-        earliest_s = np.full(track[-1] + 1, np.inf)
-        np.minimum.at(earliest_s, track[written], time_s[written])
-        offset_s = np.where(written, offsets_of_clock(zone, earliest_s)[0][track], offset_s)
-        time_s = np.where(written, time_s - offset_s, time_s)
-    return LocalTimes(time_s, offset_s, is_instant, skipped)
+        return times
+    if np.count_nonzero(is_naive := is_timed & ~is_stated):
+        times = _with_naive_placed(times, is_naive, zone, track)
+    keeps_own = (times.utc_offset_s != 0) & (cut.local_time == "offsets" or cut.timezone is None)
+    offset_s = np.where(times.is_instant & ~keeps_own, offsets_at(zone, times.time_s), times.utc_offset_s)
+    times = times._replace(utc_offset_s=offset_s)
+    if instants and track is not None and np.count_nonzero(is_written := is_timed & ~times.is_instant):
+        return _with_tracks_shifted(times, is_written, zone, track)
+    return times
+
+
+def _with_naive_placed(times: LocalTimes, is_naive: np.ndarray, zone: str, track: np.ndarray | None) -> LocalTimes:
+    """Times that state no offset become instants, if the user gave the zone or their track has other instants."""
+    clock_s, is_instant = times.time_s, times.is_instant
+    offset_s, later_offset_s = offsets_of_clock(zone, clock_s)  # they differ in an hour that the clocks repeat
+    if track is not None:
+        is_instant = np.isfinite(clock_s) & np.isin(track, track[is_instant])
+        second = _second_pass(np.flatnonzero(is_naive & (offset_s > later_offset_s)), clock_s, track)
+        offset_s[second] = later_offset_s[second]
+    is_placed = is_naive & is_instant
+    time_s = np.where(is_placed, clock_s - offset_s, clock_s)
+    return LocalTimes(time_s, times.utc_offset_s, is_instant, is_placed & (offsets_at(zone, time_s) != offset_s))
+
+
+def _with_tracks_shifted(times: LocalTimes, is_written: np.ndarray, zone: str, track: np.ndarray) -> LocalTimes:
+    """Each track of times as written goes to UTC by the offset at its start."""
+    earliest_s = np.full(track[-1] + 1, np.inf)
+    np.minimum.at(earliest_s, track[is_written], times.time_s[is_written])
+    offset_s = np.where(is_written, offsets_of_clock(zone, earliest_s)[0][track], times.utc_offset_s)
+    return times._replace(time_s=np.where(is_written, times.time_s - offset_s, times.time_s), utc_offset_s=offset_s)
 
 
 def _second_pass(repeated: np.ndarray, clock_s: np.ndarray, track: np.ndarray) -> list[int]:

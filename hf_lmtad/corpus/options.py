@@ -11,7 +11,7 @@ from hf_lmtad.corpus.positions import DEGREE_UNITS, METRES, projection
 from hf_lmtad.errors import InputError
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS
 from hf_lmtad.reading.mover_kinds import MOVERS
-from hf_lmtad.reading.times import DATE_ORDERS
+from hf_lmtad.reading.times import DATE_ORDERS, DAY_S
 from hf_lmtad.reading.values import to_number
 from hf_lmtad.reading.zones import changes_of
 
@@ -19,7 +19,7 @@ from hf_lmtad.reading.zones import changes_of
 _RESERVED = {"trajectory_id", "user_id", "start_time", "n_points", "lat", "lon", "x", "y", "time", "row"}
 _RESERVED |= {"duration_s", "utc_offset_s", "next_time_s", "next_x", "next_y", "seen_from_s", "seen_until_s"}
 _UNITS_S = {"": 1, "s": 1, "sec": 1, "second": 1, "m": 60, "min": 60, "minute": 60, "h": 3600, "hour": 3600}
-_UNITS_S |= {"d": 86_400, "day": 86_400}
+_UNITS_S |= {"d": DAY_S, "day": DAY_S}
 
 
 @dataclass(frozen=True)

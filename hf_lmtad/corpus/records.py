@@ -25,7 +25,7 @@ from hf_lmtad.reading.lists import spread
 from hf_lmtad.reading.parsing import ID_FIELDS, Batch, parse_ids
 from hf_lmtad.reading.schema import Layout
 from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
-from hf_lmtad.reading.times import DAY_S, TimeFormat, parse_times
+from hf_lmtad.reading.times import DAY_S, Notation, parse_times
 from hf_lmtad.reading.values import SEQUENCES, coded, numbers, to_text
 
 type GivenFields = dict[str, Any]
@@ -138,7 +138,7 @@ def _parsed(each: list[GivenFields], tracks: np.ndarray, layout: Layout, cut: Cu
     if "time_s" in batch and is_unsettled(batch["time_s"], cut):
         if len(each) > 1:
             return [part for i, one in enumerate(each) for part in _parsed([one], tracks[i : i + 1], layout, cut)]
-        unsettled = TimeFormat(serial_dates=cut.serial_dates)
+        unsettled = Notation(serial_dates=cut.serial_dates, thousands_mark=cut.thousands_mark)
         form = settled_format(fields, layout, unsettled, lambda: proven_order(dates_in(fields), cut.date_order))
         batch = parse(fields, layout, cut, form)
         if np.isinf(batch["time_s"]).all():

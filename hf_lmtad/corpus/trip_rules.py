@@ -51,35 +51,13 @@ def fit_rules(cut: Cut, tracks: Trajectories, options: Options, like: Cut | None
     """Settle how tracks are split into trips, or how their staypoints are found."""
     if cut.interval_s is None and len(steps_s := intervals_s(tracks)):
         cut = replace(cut, interval_s=float(np.median(steps_s)))
-    no_rules: dict[str, Any] = dict.fromkeys(SPLIT_RULES)
-    unsplit = replace(cut, **no_rules)
     if cut.kind == "routine" and (options.split_by or options.period or (options.max_gap and not cut.staypoints)):
         raise InputError(
             "visits are cut into days, not by --split-by, --period or --max-gap; for trips pass --kind route"
         )
     if cut.kind == "routine" and not cut.staypoints:
-        return unsplit
-    usual = _usual_rules(unsplit)
-    if cut.staypoints:
-        cut = cut if like and like.staypoints else usual
-    elif cut.own_ids:
-        cut = cut if like and like.own_ids else unsplit
-    elif like is None:
-        cut = replace(usual, stop_duration_s=None, stop_radius_m=None) if options.split_by else usual
-    elif like.own_ids:
-        splits_at_stops = tracks.user_id.astype(bool).any() and not options.split_by
-        cut = replace(rules_for_log(replace(cut, own_ids=True), bool(splits_at_stops)), own_ids=False)
-    if options.max_gap and options.max_gap != cut.max_gap_s:
-        gap_s = options.max_gap if options.max_gap < math.inf else None
-        cut = replace(cut, max_gap_s=gap_s, max_still_gap_s=gap_s)
-    if options.stop_duration == math.inf:
-        cut = replace(cut, stop_duration_s=None, stop_radius_m=None)
-    elif options.stop_duration or options.stop_radius_m:
-        cut = replace(
-            cut,
-            stop_duration_s=options.stop_duration or cut.stop_duration_s or usual.stop_duration_s,
-            stop_radius_m=options.stop_radius_m or cut.stop_radius_m or usual.stop_radius_m,
-        )
+        return _without_rules(cut)
+    cut = _with_chosen_limits(_rules_unasked(cut, tracks, options, like), options)
     cut = replace(cut, split_by=options.split_by or cut.split_by)
     if cut.split_by and cut.split_by not in tracks.labels:
         raise InputError(f"the model's trips were split by the column {cut.split_by!r}; add it, or a trajectory_id")
@@ -88,6 +66,43 @@ def fit_rules(cut: Cut, tracks: Trajectories, options: Options, like: Cut | None
     if cut.kind == "route" and not cut.own_ids and not (like or options.max_gap or options.split_by):
         return replace(cut, period_s=_period_s(cut, tracks))
     return cut
+
+
+def _without_rules(cut: Cut) -> Cut:
+    no_rules: dict[str, Any] = dict.fromkeys(SPLIT_RULES)
+    return replace(cut, **no_rules)
+
+
+def _rules_unasked(cut: Cut, tracks: Trajectories, options: Options, like: Cut | None) -> Cut:
+    """The model's, which `cut` holds, if it was trained on data of this sort; else the usual ones."""
+    usual = _usual_rules(_without_rules(cut))
+    if cut.staypoints:
+        return cut if like and like.staypoints else usual
+    if cut.own_ids:
+        return cut if like and like.own_ids else _without_rules(cut)
+    if like is None:
+        return replace(usual, stop_duration_s=None, stop_radius_m=None) if options.split_by else usual
+    if like.own_ids:
+        splits_at_stops = tracks.user_id.astype(bool).any() and not options.split_by
+        return replace(rules_for_log(replace(cut, own_ids=True), bool(splits_at_stops)), own_ids=False)
+    return cut
+
+
+def _with_chosen_limits(cut: Cut, options: Options) -> Cut:
+    """Of gaps and stops. An infinite one turns its rule off."""
+    if options.max_gap and options.max_gap != cut.max_gap_s:
+        gap_s = options.max_gap if options.max_gap < math.inf else None
+        cut = replace(cut, max_gap_s=gap_s, max_still_gap_s=gap_s)
+    if options.stop_duration == math.inf:
+        return replace(cut, stop_duration_s=None, stop_radius_m=None)
+    if not (options.stop_duration or options.stop_radius_m):
+        return cut
+    usual = _usual_rules(cut)
+    return replace(
+        cut,
+        stop_duration_s=options.stop_duration or cut.stop_duration_s or usual.stop_duration_s,
+        stop_radius_m=options.stop_radius_m or cut.stop_radius_m or usual.stop_radius_m,
+    )
 
 
 def _period_s(cut: Cut, tracks: Trajectories) -> float | None:

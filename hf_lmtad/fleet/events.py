@@ -9,6 +9,7 @@ import pyarrow as pa
 from datasets import Dataset
 
 from hf_lmtad.corpus import cut_of, to_trajectories
+from hf_lmtad.corpus.dataset import knows_offsets
 from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.corpus.trips import mover_name
 from hf_lmtad.fleet.disruptions import find_disruptions
@@ -73,7 +74,7 @@ def _event(happening: Happening, corpus: Dataset, trips: pd.DataFrame) -> dict[s
         "score": happening.score,
         "user_ids": user_ids,
         "trajectory_ids": members["trajectory_id"].tolist(),
-        "utc_offset_s": offset_s if "utc_offset_s" in corpus.column_names else np.nan,
+        "utc_offset_s": offset_s if knows_offsets(corpus) else np.nan,
     }
 
 

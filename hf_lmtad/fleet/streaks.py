@@ -59,6 +59,18 @@ def streaks_of(visits: Visits, is_odd: np.ndarray, lull_s: float) -> pd.DataFram
     bounds, odd_before = offsets_of(np.bincount(visits.cell)), offsets_of(is_odd)
     share = (np.diff(odd_before[bounds]) + 0.5) / (np.diff(bounds) + 1)
     start, stop, odd, present = _streaks(bounds, share, is_odd, visits.mover, visits.time_s, lull_s).T
+    usual, place_all = _usual_share(visits, odd_before, start, stop)
+    usual = 1 - (1 - usual) ** ((stop - start) / present)  # for a mover, who may visit more than once
+    streaks = pd.DataFrame({"start": start, "stop": stop, "odd": odd, "present": present, "usual": usual})
+    kept = odd >= _MATERIAL_RATIO * usual * present
+    nats = _tail_nats(odd[kept], present[kept], usual[kept], place_all[kept] + 1)
+    return streaks[kept].assign(nats=nats - np.log(len(is_odd)))
+
+
+def _usual_share(
+    visits: Visits, odd_before: np.ndarray, start: np.ndarray, stop: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Of the visits to each streak's place, outside the streak, that are odd; and how many visits that rests on."""
     first_s, last_s = visits.clock_s[start, None], visits.clock_s[stop - 1, None]
 
     def counted(from_s: np.ndarray, to_s: np.ndarray) -> np.ndarray:
@@ -75,12 +87,8 @@ def streaks_of(visits: Visits, is_odd: np.ndarray, lull_s: float) -> pd.DataFram
     hour_odd, hour_all = counted(first_s - margin_s + days_s, first_s + hours_s + days_s)
     # The worse of the place at any time, and the place at these hours on other days: a rush hour is no event.
     usual = (place_odd + 0.5) / (place_all + 1)
-    usual = np.maximum(usual, (hour_odd + _BORROWED_VISITS * usual) / (hour_all + _BORROWED_VISITS))
-    usual = 1 - (1 - usual) ** ((stop - start) / present)  # for a mover, who may visit more than once
-    streaks = pd.DataFrame({"start": start, "stop": stop, "odd": odd, "present": present, "usual": usual})
-    kept = odd >= _MATERIAL_RATIO * usual * present
-    nats = _tail_nats(odd[kept], present[kept], usual[kept], place_all[kept] + 1)
-    return streaks[kept].assign(nats=nats - np.log(len(is_odd)))
+    at_these_hours = (hour_odd + _BORROWED_VISITS * usual) / (hour_all + _BORROWED_VISITS)
+    return np.maximum(usual, at_these_hours), place_all
 
 
 def _tail_nats(odd: np.ndarray, present: np.ndarray, usual: np.ndarray, known_from: np.ndarray) -> np.ndarray:

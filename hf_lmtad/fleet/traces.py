@@ -8,6 +8,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.corpus.trajectories import ranges
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.base import Measured
 from hf_lmtad.recipes.route.behaviour import Walk
 from hf_lmtad.recipes.route.jumps import IMPOSSIBLE, JUMP
@@ -58,7 +59,7 @@ class Reach:
     @property
     def lull_s(self) -> float:
         """After this long with nobody odd, a disruption is over."""
-        return float(np.clip(self.scales.duration_s or 0, 3600, 86_400))
+        return float(np.clip(self.scales.duration_s or 0, 3600, DAY_S))
 
 
 @dataclass(frozen=True)
@@ -124,13 +125,19 @@ def _passages(walk: Walk, fault_nats: np.ndarray) -> pd.DataFrame:
     return passages.dropna(subset=["start_s", *SPACE])
 
 
-def _halts(walk: Walk, is_possible: np.ndarray, reach: Reach) -> pd.DataFrame:
-    """A halt is a run of slow strides, so that drifting counts as well as standing."""
-    points, strides, owner, took_s = walk.points, walk.rows, walk.strides.owner, walk.values["took"]
+def _halt_of_each_stride(walk: Walk, reach: Reach) -> tuple[np.ndarray, np.ndarray]:
+    """Its run's number, and whether that is a halt: slow strides for long enough, so that drifting counts too."""
+    took_s = walk.values["took"]
     is_slow = took_s > _LINGERING * reach.scales.took_s[SHORT]
-    begins = ~(is_slow & np.roll(is_slow, 1)) | (np.diff(owner, prepend=-1) != 0)
+    begins = ~(is_slow & np.roll(is_slow, 1)) | (np.diff(walk.strides.owner, prepend=-1) != 0)
     halt = begins.cumsum() - 1
-    is_halted = is_slow & (np.bincount(halt, np.nan_to_num(took_s))[halt] >= reach.halt_s)
+    return halt, is_slow & (np.bincount(halt, np.nan_to_num(took_s))[halt] >= reach.halt_s)
+
+
+def _halts(walk: Walk, is_possible: np.ndarray, reach: Reach) -> pd.DataFrame:
+    """Where each halted mover was at each tick, between the fixes before and after it."""
+    points, strides, owner, took_s = walk.points, walk.rows, walk.strides.owner, walk.values["took"]
+    halt, is_halted = _halt_of_each_stride(walk, reach)
 
     fixes = np.flatnonzero(is_possible & np.isfinite(points.time_s + points.x))
     before, after = fixes[:-1], fixes[1:]

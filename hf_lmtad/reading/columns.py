@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from hf_lmtad.errors import InputError
@@ -107,39 +108,63 @@ def choose_columns(
     """
     if unknown := [role for role in given if role not in ROLES]:
         raise InputError(f"--column {unknown[0]}=... names no known role; the roles are {', '.join(ROLES)}")
-    chosen = {role: require(name, names) for role, name in given.items() if name}
-
-    def take_stored(roles: Collection[str]) -> None:
-        for role, name in stored.items():
-            match = find(name, names) if name and role in roles and role not in given else None
-            if match and match not in chosen.values():
-                chosen[role] = match
-
-    def take(roles: Collection[str], last_resort: bool = False) -> None:
-        candidates = _candidates(tuple(names), last_resort)
-        for role in roles:
-            for rank in candidates.get(role, ()) if role not in chosen and role not in given else ():
-                if free := [name for name in rank if name not in chosen.values() and fits(role, name)]:
-                    is_guess = role == "user_id" and ranks_of(spelling(free[0])).get(role) == len(SPELLINGS[role]) - 1
-                    chosen[role] = free[0] if role in EXTRAS or is_guess else only(role, free)
-                    break
-
-    take_stored(SPELLINGS | LAST_RESORTS)
-    wishes = [set(given), set(preferred), set(chosen)]
-    take([role for role in SPELLINGS if role != "time"])
-    take(["time"])  # last, as its loose patterns would take an end time
-    for roles in (("lat", "lon"), ("lon_lat",), ("lat_lon",)):
-        if not any(chosen.keys() >= set(position) for position in POSITIONS) and chosen.keys().isdisjoint(VISIT_LABELS):
-            before = dict(chosen)
-            take(roles, last_resort=True)
-            chosen = chosen if chosen.keys() >= set(roles) else before
-    take_stored(EXTRAS)
-    take(EXTRAS)
+    choice = _Choice(tuple(names), given, fits, {role: require(name, names) for role, name in given.items() if name})
+    choice.take_stored(SPELLINGS | LAST_RESORTS, stored)
+    wishes = [set(given), set(preferred), set(choice.chosen)]
+    choice.take([role for role in SPELLINGS if role != "time"])
+    choice.take(["time"])  # last, as its loose patterns would take an end time
+    choice.take_any_position()
+    choice.take_stored(EXTRAS, stored)
+    choice.take(EXTRAS)
+    chosen = choice.chosen
     if "trajectory_id" in chosen or "user_id" not in chosen:
         chosen.pop("device_id", None)
     if "trajectory_id" not in chosen:
         chosen.pop("trip_date", None)
     return _with_one_position(_with_one_time(chosen, given, names), wishes, names)
+
+
+@dataclass
+class _Choice:
+    """The roles that have a column so far. No column gets two."""
+
+    names: tuple[str, ...]
+    given: Mapping[str, str | None]
+    fits: Callable[[str, str], bool]
+    chosen: dict[str, str]
+
+    def take_stored(self, roles: Collection[str], stored: Mapping[str, str]) -> None:
+        for role, name in stored.items():
+            match = find(name, self.names) if name and role in roles and role not in self.given else None
+            if match and match not in self.chosen.values():
+                self.chosen[role] = match
+
+    def take(self, roles: Collection[str], last_resort: bool = False) -> None:
+        """Each gets its best named free column. Several that are named equally well are asked about."""
+        candidates = _candidates(self.names, last_resort)
+        for role in roles:
+            if role in self.chosen or role in self.given:
+                continue
+            for rank in candidates.get(role, ()):
+                if free := [name for name in rank if name not in self.chosen.values() and self.fits(role, name)]:
+                    self.chosen[role] = free[0] if role in EXTRAS or _is_guess(role, free[0]) else only(role, free)
+                    break
+
+    def take_any_position(self) -> None:
+        """By loose names, if there is neither a position nor a place. Half a position is given back."""
+        for roles in (("lat", "lon"), ("lon_lat",), ("lat_lon",)):
+            is_located = any(self.chosen.keys() >= set(position) for position in POSITIONS)
+            if is_located or not self.chosen.keys().isdisjoint(VISIT_LABELS):
+                return
+            before = dict(self.chosen)
+            self.take(roles, last_resort=True)
+            if not self.chosen.keys() >= set(roles):
+                self.chosen = before
+
+
+def _is_guess(role: str, name: str) -> bool:
+    """A mover's id that has only the loosest of its spellings."""
+    return role == "user_id" and ranks_of(spelling(name)).get(role) == len(SPELLINGS[role]) - 1
 
 
 def _with_one_time(chosen: dict[str, str], given: Mapping[str, str | None], names: Sequence[str]) -> dict[str, str]:

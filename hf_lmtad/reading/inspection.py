@@ -11,17 +11,13 @@ from hf_lmtad.reading import columns
 from hf_lmtad.reading.columns import IDS, VISIT_LABELS, has_position, has_time, listing, option
 from hf_lmtad.reading.coordinates import coordinates_of, pairs
 from hf_lmtad.reading.lists import holds_lists
-from hf_lmtad.reading.parsing import Parsed
-from hf_lmtad.reading.schema import Layout
 from hf_lmtad.reading.spellings import spelling
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.times import DATE_ORDERS, FIRST_EPOCH_S, TimeFormat, clock_of, parse_times
-from hf_lmtad.reading.values import coded, is_placeholder, is_text, numbers, to_number, to_text
+from hf_lmtad.reading.times import DATE_ORDERS, DAY_S, FIRST_EPOCH_S, Notation, clock_of, parse_times
+from hf_lmtad.reading.values import is_placeholder, is_text, numbers, to_number
 
-_MOST_COLUMNS, _FEW_ROWS, _FEWEST_CASES = 60, 50, 5
+_MOST_COLUMNS, _FEW_ROWS = 60, 50
 _YEAR_1990_S, _YEAR_2060_S = 6.3e8, 2.8e9
-# Rows of several movers, taken as one's, leap at least this many times as far as each mover's own steps.
-LEAP = 4
 
 
 def choose_roles(
@@ -40,7 +36,7 @@ def choose_roles(
     if has_position(roles) and not wants_visits:
         for role in ("activity", "place"):  # a collar's activity is a sensor's reading, and nowhere that was visited
             guessed = role in roles and role not in given and role not in stored and spelling(roles[role]) != "place"
-            if guessed and "venue_id" not in roles and _is_numeric(table.head(roles[role])):
+            if guessed and "venue_id" not in roles and is_numeric(table.head(roles[role])):
                 del roles[role]
     heads = {role: table.head(roles[role]) for role in ("lat", "x", "polyline", "time", "place") if role in roles}
     if "geometry" in roles:
@@ -63,7 +59,7 @@ def _few(column: pa.Array) -> list[object]:
     return column.drop_null()[:_FEW_ROWS].to_pylist()
 
 
-def _is_numeric(column: pa.Array) -> bool:
+def is_numeric(column: pa.Array) -> bool:
     values = np.array([to_number(value) for value in _few(column)])
     return bool(np.isfinite(values).any() and np.isinf(values).mean() < 0.1)
 
@@ -73,7 +69,7 @@ def _fits(role: str, name: str, table: Table) -> bool:
         return bool(np.isfinite(pairs(_few(table.head(name)))[0]).any())
     if role not in (*IDS, "time") or pa.types.is_nested((head := table.head(name)).type):
         return True
-    if role == "time" and "fix" in spelling(name) and _is_numeric(head):  # how long the receiver took to get it
+    if role == "time" and "fix" in spelling(name) and is_numeric(head):  # how long the receiver took to get it
         return bool(np.nanmax(numbers(_few(head))) >= FIRST_EPOCH_S)
     # Trip ids that are simply absent may yet come, and do no harm if they do not.
     return not is_blank(head) or (role == "trajectory_id" and head.null_count == len(head))
@@ -107,7 +103,7 @@ def unused_columns(table: Table, used: Collection[str], among: Sequence[str] | N
 
 
 def numeric_columns(table: Table, used: Collection[str]) -> list[str]:
-    return [name for name in unused_columns(table, used) if name.strip() and _is_numeric(table.head(name)[:_FEW_ROWS])]
+    return [name for name in unused_columns(table, used) if name.strip() and is_numeric(table.head(name)[:_FEW_ROWS])]
 
 
 def _spare_id(table: Table, roles: Mapping[str, str], listed: bool) -> dict[str, str]:
@@ -128,29 +124,38 @@ def _spare_id(table: Table, roles: Mapping[str, str], listed: bool) -> dict[str,
 
 def _with_checked_time(table: Table, roles: dict[str, str], given: Mapping[str, str | None]) -> dict[str, str]:
     values = _few(table.head(roles["time"])) if "time" in roles else []
+    if sum(clock_of(value) is not None for value in values) > len(values) / 2:
+        _require_dated_clocks(table, roles, values)
+    elif values:  # a whole time needs no date
+        roles = {role: name for role, name in roles.items() if role not in ("date", *columns.DATE_PARTS)}
+    if "time" not in given and not _has_sure_time_of_day(table, roles):  # a better column must not go unnoticed
+        others, has_days = unused_columns(table, roles.values()), has_time(roles.keys() - {"time"})
+        require_no_times([name for name in others if _holds_times(name, table, clocks_only=has_days)])
+    return roles
+
+
+def _require_dated_clocks(table: Table, roles: Mapping[str, str], clocks: list[object]) -> None:
+    """Of a time column that seems to hold times of day."""
     is_dated = "date" in roles or "year" in roles
-    if sum(clock_of(value) is not None for value in values) <= len(values) / 2:
-        if values:  # a whole time needs no date
-            roles = {role: name for role, name in roles.items() if role not in ("date", *columns.DATE_PARTS)}
-    elif is_dated and _is_numeric(head := table.head(roles["time"])):
+    if is_dated and is_numeric(head := table.head(roles["time"])):
         digits = numbers(head)[np.isfinite(numbers(head))]
-        if digits.max() >= 1 and (digits.max() < 2400 or (digits % 100 >= 61).any() or (digits % 10_000 >= 6000).any()):
+        is_no_clock = digits.max() < 2400 or (digits % 100 >= 61).any() or (digits % 10_000 >= 6000).any()
+        if digits.max() >= 1 and is_no_clock:  # below 1, they are a spreadsheet's shares of a day
             raise InputError(
-                f"times such as {values[-1]} beside a date are not written as HHMMSS; write them as HH:MM:SS,"
+                f"times such as {clocks[-1]} beside a date are not written as HHMMSS; write them as HH:MM:SS,"
                 " or pass --column date= if they count seconds"
             )
-    elif not is_dated and ":" in str(values[0]):
+    elif not is_dated and ":" in str(clocks[0]):
         dates = [name for name in unused_columns(table, roles.values()) if _holds_times(name, table)]
         remedy = " or ".join(option("date", name) for name in dates) or "--column date=NAME, or --column time="
         raise InputError(f"{roles['time']!r} holds times of day, which need their dates; pass {remedy}")
-    # Without a time of day, or with one that only a loose name vouches for, a better column must not go unnoticed.
-    is_doubtful = "hour" not in roles if "time" not in roles else not _fits("time", roles["time"], table)
-    if is_doubtful and "time" not in given and not ("date" in roles and ":" in str(_few(table.head(roles["date"])))):
-        others = unused_columns(table, roles.values())
-        require_no_times(
-            [name for name in others if _holds_times(name, table, clocks_only=has_time(roles.keys() - {"time"}))]
-        )
-    return roles
+
+
+def _has_sure_time_of_day(table: Table, roles: Mapping[str, str]) -> bool:
+    """And not one that only a loose name vouches for."""
+    if "date" in roles and ":" in str(_few(table.head(roles["date"]))):
+        return True
+    return _fits("time", roles["time"], table) if "time" in roles else "hour" in roles
 
 
 def _holds_times(name: str, table: Table, clocks_only: bool = False) -> bool:
@@ -165,11 +170,11 @@ def looks_like_times(name: str, values: Sequence[object], clocks_only: bool = Fa
     if clocks_only and all(":" in str(value) and clock_of(value) for value in values):
         return True
     for order in DATE_ORDERS[:2]:
-        time_s, _ = parse_times(values, TimeFormat(date_order=order, serial_dates=False))
+        time_s, _ = parse_times(values, Notation(date_order=order, serial_dates=False))
         if np.mean((time_s > _YEAR_1990_S) & (time_s < _YEAR_2060_S)) > 0.9:
             is_number = np.isfinite(to_number(values[0]))
             varies = len(np.unique(time_s)) > len(values) / 2 and np.ptp(time_s) < 1e8 and len(values) > 1
-            return bool((varies or not is_number) and not (clocks_only and not (time_s % 86_400).any()))
+            return bool((varies or not is_number) and not (clocks_only and not (time_s % DAY_S).any()))
     return False
 
 
@@ -177,40 +182,3 @@ def require_no_times(candidates: Sequence[str]) -> None:
     if candidates:
         choices = " or ".join(option("time", name) for name in candidates[:5])
         raise InputError(f"{listing(candidates)} may hold the times; pass {choices}, or --column time= to do without")
-
-
-def possible_ids(table: Table, layout: Layout) -> list[str]:
-    """Unused columns with a few recurring values. Beside a working id, only those that are named like one."""
-    is_named = has_id(table, layout.roles)
-    among = [name for name in table.columns if not is_named or columns.looks_like_id(name)]
-    heads = {name: table.head(name) for name in unused_columns(table, layout.fields.values(), among)}
-    return [name for name, head in heads.items() if 1 < len(pc.unique(head)) <= len(head) / 3]
-
-
-def require_separate_movers(table: Table, layout: Layout, names: Sequence[str], head: Parsed) -> None:
-    """Ask about a column that splits what would be one track into several, each of which makes more sense."""
-    ids = [text for role, text in head.texts.items() if role in IDS and not all(map(is_placeholder, text.values))]
-    time_s = head.values["time_s"]
-    track = np.zeros(len(time_s), np.int64)
-    for text in ids:
-        track = track * len(text.values) + text.codes
-    # People leap from visit to visit, so there only shared times tell.
-    is_fixes = "x" in head.values and layout.roles.keys().isdisjoint(VISIT_LABELS)
-    place = np.stack([head.values["x"], head.values["y"]]) if is_fixes else np.zeros((2, len(time_s)))
-    rows = np.flatnonzero(np.isfinite(time_s) & np.isfinite(place).all(0))
-    rows = rows[np.lexsort((time_s[rows], track[rows]))]
-    for name in names:
-        codes = coded(table.head(name), to_text).codes
-        apart = rows[np.lexsort((codes[rows], track[rows]))]
-        switches = (np.diff(track[rows]) == 0) & (np.diff(codes[rows]) != 0)
-        stays = (np.diff(track[apart]) == 0) & (np.diff(codes[apart]) == 0)
-        leaps, steps = np.hypot(*np.diff(place[:, rows]))[switches], np.hypot(*np.diff(place[:, apart]))[stays]
-        ties, ties_left = (np.diff(time_s[rows])[switches] == 0).sum(), (np.diff(time_s[apart])[stays] == 0).sum()
-        # A few shared times may be chance if the column holds numbers, which are more often readings than ids.
-        fewest_ties = max(_FEWEST_CASES, 10 * ties_left, len(rows) / 4 * _is_numeric(table.head(name)))
-        switches_often = len(leaps) >= max(_FEWEST_CASES, len(rows) / 20) and steps.any()
-        if (not ids and ties >= fewest_ties) or (switches_often and np.median(leaps) > LEAP * np.quantile(steps, 0.75)):
-            raise InputError(
-                f"rows that differ in {name!r} seem to be different movers. If so, pass {option('user_id', name)};"
-                f" if not, pass {option('user_id', layout.roles.get('user_id', ''))}"
-            )

@@ -13,6 +13,7 @@ from hf_lmtad.reading.limits import require_track_size
 from hf_lmtad.reading.values import is_text, plain, to_text
 
 POLYLINE_STEP_S = 15
+_TIME_ROLES = ("time", "date", *DATE_PARTS, *CLOCK_PARTS)
 _NESTED = "{} holds lists of lists; give one value for each point"
 
 
@@ -71,16 +72,10 @@ def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.A
     columns = dict(columns)
     if "geometry" in columns:
         columns["x"], columns["y"] = coordinates_of(columns.pop("geometry"))
-    flat, is_polyline = {}, "polyline" in columns
-    if is_polyline:
-        values, lengths = _flattened(columns.pop("polyline"), "polyline", first_row)
-        if (odd := np.flatnonzero(lengths % 2)).size or len(values) != lengths.sum():
-            raise InputError(f"POLYLINE must list [lon, lat] pairs; see data row {first_row + odd[:1].sum() + 1}")
-        flat = {"lon": (values[0::2], lengths // 2), "lat": (values[1::2], lengths // 2)}
-    elif not any(
-        _is_list(column) or (role in ("lat", "x", "time") and holds_lists(column)) for role, column in columns.items()
-    ):
+    is_polyline = "polyline" in columns
+    if not (is_polyline or any(map(_is_list, columns.values())) or _lists_as_text(columns)):
         return columns, None
+    flat = _of_polyline(columns.pop("polyline"), first_row) if is_polyline else {}
     flat |= {role: _flattened(column, role, first_row) for role, column in columns.items() if holds_lists(column)}
     leader, (_, lengths) = next(iter(flat.items()))
     for role, (_, other) in flat.items():
@@ -90,13 +85,27 @@ def spread(columns: dict[str, pa.Array], first_row: int) -> tuple[dict[str, pa.A
     slots = np.maximum(lengths, 1)
     real = (lengths > 0).repeat(slots)
     points = pa.array(real.cumsum() - 1, mask=~real)
-    rows = np.arange(len(lengths)).repeat(slots)
-    repeated = {role: column.take(rows) for role, column in columns.items() if role not in flat}
-    if "time" not in flat and "date" not in flat and "year" not in flat:  # a row's one time is that of its start
+    repeated = _repeated({role: column for role, column in columns.items() if role not in flat}, slots)
+    if flat.keys().isdisjoint(("time", "date", "year")):  # a row's one time is that of its start
         if is_polyline:
-            repeated["elapsed_s"] = POLYLINE_STEP_S * (np.arange(len(rows)) - (slots.cumsum() - slots).repeat(slots))
+            repeated["elapsed_s"] = POLYLINE_STEP_S * (np.arange(len(real)) - (slots.cumsum() - slots).repeat(slots))
         else:
-            repeated = {
-                role: v for role, v in repeated.items() if role not in ("time", "date", *DATE_PARTS, *CLOCK_PARTS)
-            }
+            repeated = {role: column for role, column in repeated.items() if role not in _TIME_ROLES}
     return repeated | {role: values.take(points) for role, (values, _) in flat.items()}, lengths
+
+
+def _lists_as_text(columns: dict[str, pa.Array]) -> bool:
+    """A place's name may begin with a bracket too, so only positions and times are asked."""
+    return any(holds_lists(columns[role]) for role in ("lat", "x", "time") if role in columns)
+
+
+def _of_polyline(column: pa.Array, first_row: int) -> dict[str, tuple[pa.Array, np.ndarray]]:
+    values, lengths = _flattened(column, "polyline", first_row)
+    if (odd := np.flatnonzero(lengths % 2)).size or len(values) != lengths.sum():
+        raise InputError(f"POLYLINE must list [lon, lat] pairs; see data row {first_row + odd[:1].sum() + 1}")
+    return {"lon": (values[0::2], lengths // 2), "lat": (values[1::2], lengths // 2)}
+
+
+def _repeated(columns: dict[str, pa.Array], times: np.ndarray) -> dict[str, pa.Array]:
+    rows = np.arange(len(times)).repeat(times)
+    return {role: column.take(rows) for role, column in columns.items()}

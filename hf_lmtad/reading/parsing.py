@@ -14,7 +14,8 @@ import numpy as np
 from hf_lmtad.reading.columns import CLOCK_PARTS, DATE_PARTS, has_time
 from hf_lmtad.reading.coordinates import coordinates_of, pairs, to_degrees
 from hf_lmtad.reading.schema import LABEL, NUMBER, Layout
-from hf_lmtad.reading.times import DAY_S, TimeFormat, Times, clock_of, parse_times, with_dashes
+from hf_lmtad.reading.thousands import quantities
+from hf_lmtad.reading.times import DAY_S, Notation, Times, clock_of, parse_times, with_dashes
 from hf_lmtad.reading.values import (
     UNREADABLE,
     Coded,
@@ -24,8 +25,6 @@ from hf_lmtad.reading.values import (
     mapped,
     numbers,
     objects,
-    quantities,
-    thousands_mark,
     to_category,
     to_number,
     to_text,
@@ -64,9 +63,9 @@ class Parsed(NamedTuple):
         return self.values | {name: text.decoded() for name, text in self.texts.items()}
 
 
-def parse_columns(fields: Fields, layout: Layout, form: TimeFormat) -> Parsed:
+def parse_columns(fields: Fields, layout: Layout, form: Notation) -> Parsed:
     """`fields` has a column, all of one length, for each of the layout's fields."""
-    amounts = _quantities(fields)
+    amounts = quantities(fields, form.thousands_mark)
     values, texts = _positions({**fields, **amounts}, layout), parse_ids(fields)
     if has_time(fields):
         values["time_s"], values["offset_s"] = _with_implied_offset(_moments(fields, form), layout)
@@ -90,14 +89,6 @@ def parse_columns(fields: Fields, layout: Layout, form: TimeFormat) -> Parsed:
                 measured = np.where(measured == _NO_ALTITUDE, nan, measured * layout.altitude_scale)
             values[name] = np.where(np.isinf(measured), nan, measured)
     return Parsed(values | _faults(fields), texts)
-
-
-def _quantities(fields: Fields) -> Batch:
-    """The numbers that can run into thousands."""
-    names = [name for name in fields if name in ("x", "y", "duration_s") or name.startswith(NUMBER)]
-    positions = [fields[name] for name in ("lat", "lon", "x", "y") if name in fields]
-    mark = thousands_mark(positions, [fields[name] for name in names]) if names else None
-    return {name: quantities(fields[name], mark) for name in names}
 
 
 def _positions(fields: Fields, layout: Layout) -> Batch:
@@ -181,7 +172,7 @@ def _with_implied_offset(times: Times, layout: Layout) -> Times:
     return time_s - naive * implied_s, np.where(naive, implied_s, offset_s)
 
 
-def _moments(fields: Fields, form: TimeFormat) -> Times:
+def _moments(fields: Fields, form: Notation) -> Times:
     """A `time` that holds a date needs no other field. One that is a time of day gets its date from them."""
     if "date" in fields:
         codes, dates = coded(fields["date"], with_dashes)
@@ -211,7 +202,7 @@ def _calendar_days(years: Column, months: Column, days: Column) -> Times:
     )
     distinct, codes = np.unique(digits, return_inverse=True)
     day_s, _ = parse_times(
-        [f"{n // 1e4:.0f}-{n // 100 % 100:.0f}-{n % 100:.0f}" for n in distinct.tolist()], TimeFormat()
+        [f"{n // 1e4:.0f}-{n // 100 % 100:.0f}-{n % 100:.0f}" for n in distinct.tolist()], Notation()
     )
     return np.where(np.isnan(digits), nan, np.where(np.isinf(digits), UNREADABLE, day_s[codes])), np.full(
         len(year), nan

@@ -3,10 +3,10 @@
 import logging
 import re
 import unicodedata
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from hf_lmtad.reading import columns, inspection
 from hf_lmtad.reading.columns import IDS, has_time, listing
 from hf_lmtad.reading.delimited import TextOptions
 from hf_lmtad.reading.lists import POLYLINE_STEP_S, spread
+from hf_lmtad.reading.mixed_movers import possible_ids, require_separate_movers
 from hf_lmtad.reading.mover_kinds import altitude_unit_of, mover_of
 from hf_lmtad.reading.notes import Notes
 from hf_lmtad.reading.parsing import Batch, Parsed, parse_columns
@@ -25,6 +26,7 @@ from hf_lmtad.reading.screening import NOT_A_POINT, UnreadableCounts, header_row
 from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
 from hf_lmtad.reading.sources import source_of
 from hf_lmtad.reading.tables import Table
+from hf_lmtad.reading.thousands import COMMA, POSITION_FIELDS, is_in_doubt, is_quantity, proven_mark
 from hf_lmtad.reading.values import Coded, coded, objects, plain
 
 logger = logging.getLogger(__name__)
@@ -67,7 +69,9 @@ class Reader:
 
     def __init__(self, data: Any, wishes: Wishes, usual: Schema, usual_labels: Sequence[str]) -> None:
         self.notes, self.rows = Notes(), 0
-        self.schema = replace(usual, date_order=wishes.date_order, numbers=(*usual.numbers, *wishes.numbers))
+        self.schema = replace(
+            usual, date_order=wishes.date_order, thousands_mark=None, numbers=(*usual.numbers, *wishes.numbers)
+        )
         self.roles: dict[str, str] = {}  # of all tables, the first one's winning
         self.labels: dict[str, Codes] = {}
         self.names_xy = False
@@ -154,12 +158,14 @@ class Reader:
         return implied
 
     def _check_movers(self, table: Table, layout: Layout) -> None:
-        if has_time(layout.roles) and (suspects := inspection.possible_ids(table, layout)):
+        if has_time(layout.roles) and (suspects := possible_ids(table, layout)):
             head = {field: table.head(name) for field, name in layout.fields.items()}
-            inspection.require_separate_movers(table, layout, suspects, self._parse(head, table, layout))
+            require_separate_movers(table, layout, suspects, self._parse(head, table, layout))
 
     def _parse(self, fields: dict[str, Any], table: Table, layout: Layout) -> Parsed:
         """Times that cannot be read at first may only need their format settled."""
+        if self.schema.thousands_mark is None and is_in_doubt(fields):
+            self._settle_thousands()
         parsed = parse_columns(fields, layout, self.schema)
         if "time_s" not in parsed.values or not is_unsettled(parsed.values["time_s"], self.schema):
             return parsed
@@ -174,14 +180,24 @@ class Reader:
         self.schema = replace(self.schema, date_order=form.date_order, serial_dates=form.serial_dates)
         return parse_columns(fields, layout, form)
 
-    def _dates(self) -> Iterator[Any]:
-        """The dates of all the data, as the one that settles their order may be anywhere."""
+    def _settle_thousands(self) -> None:
+        telling = self._anywhere(lambda field: is_quantity(field) or field in POSITION_FIELDS)
+        marks = chain(map(proven_mark, telling), [self._usual.thousands_mark, COMMA])
+        mark = next(mark for mark in marks if mark is not None)
+        self.notes.say(f"Read numbers such as 1,200 as {1200 if mark == COMMA else 1.2}")
+        self.schema = replace(self.schema, thousands_mark=mark)
+
+    def _dates(self) -> Iterator[str]:
+        return chain.from_iterable(map(dates_in, self._anywhere(lambda field: field in ("date", "time"))))
+
+    def _anywhere(self, is_wanted: Callable[[str], bool]) -> Iterator[dict[str, Any]]:
+        """Some fields of all the data, as the value that settles how they are written may be anywhere."""
         for table in self._tables():
             if table.columns and len(table.head(table.columns[0])):
                 layout, listed = self._plan(table)
-                wanted: dict[str, str] = {role: layout.roles[role] for role in ("date", "time") if role in layout.roles}
+                wanted = {field: name for field, name in layout.fields.items() if is_wanted(field)}
                 for fields in _fields_of(table, wanted, listed) if wanted else ():
-                    yield from dates_in(spread(fields, 0)[0])
+                    yield spread(fields, 0)[0]
 
     def _convert(self, fields: dict[str, Any], table: Table, layout: Layout) -> Batch:
         row = self.rows + np.arange(len(next(iter(fields.values()))))
@@ -246,6 +262,7 @@ class Reader:
             numbers=tuple(self._numbers),
             naive_is_utc=self._offsets_implied == {True},
             date_order=self.schema.date_order or self._usual.date_order,
+            thousands_mark=self._usual.thousands_mark if (mark := self.schema.thousands_mark) is None else mark,
         )
 
 

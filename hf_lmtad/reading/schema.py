@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from hf_lmtad.reading.columns import LABELS, MOVER_LABELS, find
 from hf_lmtad.reading.mover_kinds import altitude_unit_of
 from hf_lmtad.reading.spellings import spelling
-from hf_lmtad.reading.times import TimeFormat, offset_at_end
+from hf_lmtad.reading.times import Notation, offset_at_end
 
 # Prefixes that tell the fields of categorical and numeric columns from roles.
 LABEL, NUMBER = "label:", "number:"
@@ -16,7 +16,7 @@ _FOOT_M = 0.3048
 
 
 @dataclass(frozen=True, kw_only=True)
-class Schema(TimeFormat):
+class Schema(Notation):
     columns: tuple[tuple[str, str], ...] = ()  # (role, the data's name for it, or "" if it is left out)
     names: tuple[str, ...] = ()  # of the columns of files that have no header
     features: tuple[str, ...] = ()  # further categorical columns

@@ -15,22 +15,20 @@ from hf_lmtad.reading.times import (
     FIRST_EPOCH_S,
     SERIAL_1970,
     SERIAL_2100,
-    TimeFormat,
+    Notation,
     parse_times,
     with_dashes,
 )
 from hf_lmtad.reading.values import coded, is_text, numbers, typed
 
 
-def is_unsettled(time_s: np.ndarray, form: TimeFormat) -> bool:
+def is_unsettled(time_s: np.ndarray, form: Notation) -> bool:
     """Whether these parsed times could come out otherwise with more known of their format."""
     doubtful = np.isinf(time_s) | (time_s < FIRST_EPOCH_S) if form.serial_dates is None else np.isinf(time_s)
     return bool(np.count_nonzero(doubtful))
 
 
-def settled_format(
-    fields: Fields, layout: Layout, form: TimeFormat, find_order: Callable[[], str | None]
-) -> TimeFormat:
+def settled_format(fields: Fields, layout: Layout, form: Notation, find_order: Callable[[], str | None]) -> Notation:
     """`form`, with what it leaves open filled in. `find_order` is called only if some date needs an order."""
     dates = [text for text in dates_in(fields) if (match := DATE.match(text)) and len(match[1]) < 4]
     order = form.date_order or (find_order() if dates else None)
@@ -42,7 +40,7 @@ def settled_format(
     serial, role = form.serial_dates, "date" if "date" in fields else "time"
     if serial is None and role in fields and not dates:
         serial = _are_serial_dates(numbers(fields[role][:HEAD_ROWS]), "date" in layout.roles.get(role, "").lower())
-    return TimeFormat(date_order=order, serial_dates=serial)
+    return Notation(date_order=order, serial_dates=serial, thousands_mark=form.thousands_mark)
 
 
 def dates_in(fields: Fields) -> list[str]:
@@ -82,7 +80,7 @@ def _are_serial_dates(values: np.ndarray, named_date: bool) -> bool | None:
         known.min() > 19_700_000
         and known.max() < 21_000_000
         and not (known % 1).any()
-        and np.isfinite(parse_times(np.unique(known), TimeFormat())[0]).all()
+        and np.isfinite(parse_times(np.unique(known), Notation())[0]).all()
     ):
         return None
     if known.min() < SERIAL_1970 or known.max() > SERIAL_2100:

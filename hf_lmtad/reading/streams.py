@@ -37,8 +37,7 @@ def explained(path: Path) -> Iterator[None]:
     except _DAMAGE as error:
         raise InputError(f"{path} is damaged or cut short ({error}); fetch or export it again") from None
     except UnicodeError:
-        advice = "name its encoding, as in --encoding cp1252 for Excel's in Western Europe and the Americas"
-        raise InputError(f"cannot decode {path} as text; {advice}") from None
+        raise InputError(f"cannot decode {path} as text; name its encoding, as in --encoding cp1251") from None
     except (pa.ArrowException, OSError) as error:
         raise InputError(f"cannot read {path}: {(str(error).splitlines() or ['?'])[0][:300]}") from None
 
@@ -49,13 +48,24 @@ def open_bytes(path: Path) -> Iterator[Any]:
         yield stream
 
 
+def _as_western_letter(error: Any) -> tuple[str, int]:
+    """An accent in an otherwise plain file is Windows-1252. A whole word of such bytes is some other alphabet."""
+    ahead = error.object[error.start : error.start + 4]
+    if len(ahead) == 4 and min(ahead) > 127:
+        raise error
+    return ahead[:1].decode("cp1252"), error.start + 1
+
+
+codecs.register_error("lmtad-western", _as_western_letter)
+
+
 @contextmanager
 def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     """With every kind of line end as a line feed."""
     with open_bytes(path) as stream:
         is_utf16 = stream.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)  # Excel's "Unicode text"
         usual = "utf-16" if is_utf16 else "utf-8-sig"
-        yield io.TextIOWrapper(stream, encoding or usual)
+        yield io.TextIOWrapper(stream, encoding or usual, "strict" if encoding else "lmtad-western")
 
 
 def next_lines(stream: io.TextIOWrapper, size: int, path: Path) -> str:

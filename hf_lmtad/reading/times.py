@@ -1,7 +1,7 @@
 """Times in any usual form -> (seconds since 1970, the UTC offset that the value states).
 
 With an offset the seconds are UTC. Without one the offset is NaN and the seconds are the clock's reading.
-A value's meaning depends on nothing but itself and the `TimeFormat`.
+A value's meaning depends on nothing but itself and the `Notation`.
 """
 
 import re
@@ -41,12 +41,15 @@ _CLOCK = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class TimeFormat:
+class Notation:
+    """What single values cannot say about how the data is written."""
+
     date_order: str | None = None  # of dates that do not begin with a whole year; without it they are unreadable
     serial_dates: bool | None = None  # whether small numbers are spreadsheet days or seconds; None if never seen
+    thousands_mark: str | None = None  # None if no number has needed it
 
 
-def parse_times(values: Column, form: TimeFormat) -> Times:
+def parse_times(values: Column, form: Notation) -> Times:
     if (column := typed(values)) is not None:
         return _of_column(column, form)
     kinds = {values.dtype.type} if isinstance(values, np.ndarray) else set(map(type, values))
@@ -88,7 +91,7 @@ def with_dashes(value: Any) -> Any:
     return value
 
 
-def _of_column(column: pa.Array, form: TimeFormat) -> Times:
+def _of_column(column: pa.Array, form: Notation) -> Times:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
         time_s, zone = seconds_of(column), getattr(column.type, "tz", None)
         return time_s, offsets_at(zone, time_s) if zone else np.full(len(column), nan)
@@ -112,7 +115,7 @@ def offset_at_end(text: str | None) -> float:
     return _clock(f"0:00{match[0]}")[1] if match else 0.0
 
 
-def _of_values(values: Iterable[Any], form: TimeFormat) -> Times:
+def _of_values(values: Iterable[Any], form: Notation) -> Times:
     """Python values of any mix of types."""
     parsed, numeric = [], []
     for i, value in enumerate(values):

@@ -5,7 +5,6 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from contextlib import suppress
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,8 +18,6 @@ SEQUENCES: Any = (list, tuple, range, np.ndarray, *_PANDAS, pa.Array, pa.Chunked
 UNREADABLE = math.inf
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-", "<na>"})
 _GROUPING_SPACE = re.compile(r"(?<=\d) (?=\d{3}(?!\d))")
-_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}([{mark}]\d{{3}})+") for mark in ",."}
-_TELLING_VALUES = 200
 
 
 class Coded(NamedTuple):
@@ -52,13 +49,6 @@ def to_number(value: Any) -> float:
         return float(value)
     except TypeError, ValueError, OverflowError:
         return UNREADABLE
-
-
-def to_quantity(value: Any, grouping: str) -> float:
-    """A number that may have this mark between its thousands."""
-    if isinstance(value, str) and _GROUPED[grouping].fullmatch(value.strip()):
-        value = value.replace(grouping, "")
-    return to_number(value)
 
 
 def to_text(value: Any) -> str | None:
@@ -163,35 +153,3 @@ def numbers(values: Column, convert: Callable[[Any], float] = to_number) -> np.n
     elif is_text(column) and (cast := try_cast(column, pa.float64())) is not None:
         return cast.to_numpy(zero_copy_only=False)
     return mapped(values, convert)
-
-
-def thousands_mark(positions: Iterable[Column], others: Iterable[Column]) -> str | None:
-    """Alone, "1,200" may be 1.2 or 1200. Other numbers tell which, and a comma in a position is a decimal one."""
-    position_texts = [text for column in positions for text in _first_texts(column)]
-    in_positions = [text for text in position_texts if "," in text]
-    with_commas = in_positions + [text for column in others for text in _first_texts(_with_commas(column))]
-    if any(text.count(",") > 1 or "." in text.partition(",")[2] for text in with_commas):
-        return ","
-    if not in_positions and all(map(_GROUPED[","].fullmatch, with_commas)):
-        return ","
-    # A stray decimal comma must not turn every 1.200 into 1200.
-    return "." if 2 * len(in_positions) > len(position_texts) else None
-
-
-def _first_texts(column: Column) -> list[str]:
-    head = column[:_TELLING_VALUES]
-    values = head.to_pylist() if hasattr(head, "to_pylist") else head
-    return [value.strip() for value in values if isinstance(value, str)]
-
-
-def _with_commas(values: Column) -> Column:
-    """From all of a column, as a parked mover's first values are plain zeros, which tell nothing."""
-    if (column := typed(values)) is None:
-        return [value for value in values if isinstance(value, str) and "," in value]
-    return column.filter(pc.match_substring(column, ",")) if is_text(column) else []
-
-
-def quantities(values: Column, mark: str | None) -> np.ndarray:
-    if mark == ".":  # the libraries would read "1.200" as 1.2
-        return mapped(values, partial(to_quantity, grouping=mark))
-    return numbers(values, partial(to_quantity, grouping=mark) if mark else to_number)

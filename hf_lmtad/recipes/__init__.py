@@ -16,5 +16,6 @@ _RECIPES: dict[tuple[str, str], type[Recipe]] = {
 
 
 def recipe_for(scheme: Scheme) -> type[Recipe]:
+    """A scheme of routes has no strides until it is fitted, nor in a checkpoint of format 1."""
     recipe = _RECIPES[scheme.kind, scheme.recipe]
     return RouteFixes if recipe is Routes and not scheme.strides else recipe

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.base import Finding, Observed
 from hf_lmtad.tokenization.geometry import MISSING
 from hf_lmtad.tokenization.steps import NO_POINT
@@ -32,7 +33,7 @@ def contrast(seen: Observed, step: int, head: int, vocabulary: Vocabulary) -> st
         outcome = f"went {value}" if value.startswith("near") else f"went to {in_a_sentence(name, value)}"
         point = seen.steps.point[step]
         if name != "visit" and np.isfinite(local_s := seen.points.time_s[point] + seen.points.utc_offset_s[point]):
-            outcome += f" at {clock(local_s % 86_400 // 60 * 60)}"
+            outcome += f" at {clock(local_s % DAY_S // 60 * 60)}"
     else:
         outcome = f"{name} was {value}"
     return f"{expectation(seen, step, head, vocabulary)}; {outcome}"

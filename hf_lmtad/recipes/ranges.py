@@ -7,11 +7,12 @@ import pandas as pd
 lazy from scipy.spatial import KDTree
 
 from hf_lmtad.corpus.positions import in_space
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.base import Counts
 from hf_lmtad.tokenization.geometry import cell_centre, cell_codes
 
 RANGES = "ranges"  # among a model's counts: rows of a key, such as a mover's token, and a cell
-_SETTLED_S = 21 * 86_400  # an area is part of a range if visits to it span this, or a third of the mover's history
+_SETTLED_S = 21 * DAY_S  # an area is part of a range if visits to it span this, or a third of the mover's history
 _KEYS_APART_M = 1e11  # in the fourth dimension of the tree, so that no range is nearer than one's own
 
 

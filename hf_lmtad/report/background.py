@@ -4,7 +4,7 @@ import numpy as np
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.positions import in_space
-from hf_lmtad.report.thinning import thinned
+from hf_lmtad.report.thinning import simplified
 
 _LINE_POINTS = 120
 _BREAK_MOVES = 12  # a move this many times the usual is a gap in the data, not a road
@@ -37,6 +37,6 @@ def traffic_pieces(routes: Trajectories, most_points: int) -> list[np.ndarray]:
         if total >= most_points:
             break
         if len(piece) > 1:
-            pieces.append(located[piece[thinned(space[piece], _LINE_POINTS)]])
+            pieces.append(located[piece[simplified(space[piece], _LINE_POINTS)]])
             total += len(pieces[-1])
     return pieces

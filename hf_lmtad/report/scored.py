@@ -9,6 +9,7 @@ import pandas as pd
 from datasets import Dataset
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.corpus.dataset import knows_offsets
 
 Explain = Callable[[np.ndarray], pd.DataFrame]
 
@@ -26,7 +27,7 @@ class Scored:
     def __post_init__(self) -> None:
         self.cut = cut_of(self.corpus)
         self.is_route = self.cut.kind == "route"
-        self.knows_offsets = "utc_offset_s" in self.corpus.column_names
+        self.knows_offsets = knows_offsets(self.corpus)
         self.score = self.scores["score"].to_numpy(float, na_value=np.nan)
         self.flagged = self.scores["is_anomaly"].to_numpy(bool, na_value=False)
         self.users = self.scores["user_id"].astype("str").fillna("")

@@ -27,7 +27,7 @@ def pad_missing(values: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.take_along_axis(values, np.maximum(rows, first_known), 0))
 
 
-def thinned(shape: np.ndarray, most_points: int) -> np.ndarray:
+def simplified(shape: np.ndarray, most_points: int) -> np.ndarray:
     """The positions, in order, of the points that matter most to this line."""
     if len(shape) <= most_points:
         return np.arange(len(shape))

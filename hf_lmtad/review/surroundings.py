@@ -6,6 +6,7 @@ import numpy as np
 from datasets import Dataset
 
 from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.corpus.dataset import knows_offsets
 from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.reading.columns import axis_names
 from hf_lmtad.review.stretches import FindingRow, Span
@@ -18,14 +19,14 @@ _BATCH = 1000
 
 
 def add_surroundings(findings: list[FindingRow], corpus: Dataset) -> None:
-    is_route, knows_offsets = cut_of(corpus).kind == "route", "utc_offset_s" in corpus.column_names
+    is_route, has_offsets = cut_of(corpus).kind == "route", knows_offsets(corpus)
     for batch in batched(findings, _BATCH, strict=False):
         points = to_trajectories(corpus, np.array([finding["row"] for finding in batch]))
         for i, finding in enumerate(batch):
-            finding |= surroundings(finding, points, i, is_route, knows_offsets)
+            finding |= surroundings(finding, points, i, is_route, has_offsets)
 
 
-def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows_offsets: bool) -> FindingRow:
+def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, has_offsets: bool) -> FindingRow:
     """Of a stretch of trajectory `i`."""
     own = np.arange(*points.offsets[i : i + 2])
     if not len(own):
@@ -38,7 +39,7 @@ def surroundings(span: Span, points: Trajectories, i: int, is_route: bool, knows
         "place": _first_label(points, "place", [middle]),
         "radius_m": _radius_m(space[stretch - own[0]], space) if is_route else _VISIT_RADIUS_M,
     }
-    if knows_offsets:
+    if has_offsets:
         found["utc_offset_s"] = points.utc_offset_s[stretch[0]]
     east, north = axis_names(points.geographic)
     if span[east] is None:  # an episode with no odd stretch of its own

@@ -53,21 +53,27 @@ def _regression(scores: np.ndarray, sizes: dict[str, np.ndarray]) -> Allowance:
     # One ramp from each knot to the next, so that each weight is a step that can be held back.
     ramps = [((sizes[name][:, None] - own[:-1]) / np.diff(own)).clip(0, 1) for name, own in knots.items()]
     design = np.nan_to_num(np.hstack([np.ones((len(scores), 1)), *ramps]), nan=0.5)
+    # What a slower logger does is measured on copies of the same trips, and so needs no bound.
+    slopes = {name: np.inf if name == "gap" else _STEEPEST for name in knots}
+    most = np.concatenate([[np.inf], *(slopes[name] * np.diff(own) for name, own in knots.items())])
+    weights = _quantile_fit(design, scores, most)
+    steps = np.split(weights[1:], np.cumsum([ramp.shape[1] for ramp in ramps[:-1]]))
+    nats = {name: np.append(0, own.cumsum()).tolist() for name, own in zip(knots, steps, strict=True)}
+    return Allowance({name: own.tolist() for name, own in knots.items()}, nats)
+
+
+def _quantile_fit(design: np.ndarray, scores: np.ndarray, most: np.ndarray) -> np.ndarray:
+    """The weights, each within `most` of zero, and all but the first held back where scores are few."""
     quantile = np.clip(1 - _FEWEST_ABOVE / len(scores), 0.5, _HIGHEST_QUANTILE)
     penalty = np.diag([0] + [(_ENOUGH_TRIPS / len(scores)) ** 2] * (design.shape[1] - 1))
     weights = np.linalg.solve(design.T @ design + penalty, design.T @ scores)  # a start, from the mean
     weights[0] += np.quantile(scores - design @ weights, quantile)
-    # What a slower logger does is measured on copies of the same trips, and so needs no such bound.
-    slopes = {name: np.inf if name == "gap" else _STEEPEST for name in knots}
-    most = np.concatenate([[np.inf], *(slopes[name] * np.diff(own) for name, own in knots.items())])
     for _ in range(_ROUNDS):  # Hunter and Lange's (2000) reweighted least squares
         pull = 1 / (_SOFTNESS + np.abs(scores - design @ weights))
         root = np.linalg.cholesky(design.T @ (design * pull[:, None]) + 2 * penalty)
         target = np.linalg.solve(root, design.T @ (pull * scores + 2 * quantile - 1))
         weights = lsq_linear(root.T, target, (-most, most), method="bvls").x
-    steps = np.split(weights[1:], np.cumsum([ramp.shape[1] for ramp in ramps[:-1]]))
-    nats = {name: np.append(0, own.cumsum()).tolist() for name, own in zip(knots, steps, strict=True)}
-    return Allowance({name: own.tolist() for name, own in knots.items()}, nats)
+    return weights
 
 
 def _knots(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from itertools import pairwise
 from tempfile import SpooledTemporaryFile
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from datasets import Dataset
 from tqdm.auto import tqdm
@@ -26,14 +25,10 @@ type _Part = tuple[pa.Table, Summaries | None]  # its results, and what episodes
 
 
 def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
-    """Episodes need all of a user's days in one part. With `part_points`, so do trips that lie by mover."""
+    """Episodes need all of a user's days in one part."""
     rows = columns_in(corpus, ["user_id", "n_points"])
-    n_points, is_routine = rows["n_points"].to_numpy(), cut_of(corpus).kind == "routine"
-    if not (is_routine or part_points):
-        return parts_of(n_points)
-    mover = pd.factorize(rows["user_id"].to_pandas(), use_na_sentinel=False)[0]
-    fits = (np.diff(mover) >= 0).all() and np.bincount(mover, n_points).max(initial=0) <= (part_points or 0)
-    return parts_of(n_points, part_points, mover if is_routine or fits else None)
+    user_id = rows["user_id"].to_pandas() if cut_of(corpus).kind == "routine" else None
+    return parts_of(rows["n_points"].to_numpy(), part_points, user_id)
 
 
 def score_parts(

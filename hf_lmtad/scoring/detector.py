@@ -16,11 +16,11 @@ from hf_lmtad.recipes.explanations import step_table
 from hf_lmtad.recipes.scales import HIGH_SHARE
 from hf_lmtad.scoring.calibration import Calibration, Kinds, Scores, statistics_for
 from hf_lmtad.scoring.held_out import HeldOut
-from hf_lmtad.scoring.results import Results, Verdicts, whereabouts
+from hf_lmtad.scoring.results import Results, Verdicts
+from hf_lmtad.scoring.spans import Case, spans_of
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
 _UNFLAGGED_EXPLAINED = 0.1  # with no flags to go by, this share gets reasons
-_MOST_KINDS, _KIND_MARGIN_NATS = 3, 2.0  # a reason names the statistics this close to the strongest
 
 
 class Judged(NamedTuple):
@@ -116,7 +116,10 @@ class Detector:
         if len(odd) and self.recipe.names_expectations:  # each step's likeliest token takes time to find
             explained, at = self.measure(points.take(odd), finished, explain=True), np.arange(len(odd))
         rate = alert_rate or self.calibration.alert_rate
-        spans = {i: self._spans(explained, j, judged, i, rate) for i, j in zip(odd.tolist(), at.tolist(), strict=True)}
+        spans = {
+            row: spans_of(self.recipe, explained, place, _case(judged, row), rate)
+            for row, place in zip(odd.tolist(), at.tolist(), strict=True)
+        }
         surprisal = self.point_surprisal(measured)
         surprisal[np.isnan(verdicts.score).repeat(points.lengths)] = np.nan
         rarities = self.calibration.rarities(self.table(measured).values)
@@ -130,34 +133,7 @@ class Detector:
                 kinds[odd] = [f"{own},{statistic.finding_kinds[0]}".removeprefix(",") for own in kinds[odd]]
         return np.where(kinds == "", None, kinds)  # type: ignore[call-overload]
 
-    def _spans(self, measured: Measured, j: int, judged: Judged, i: int, rate: float) -> list[dict[str, Any]]:
-        """Of trajectory `i` among the judged, which is `j` among the measured. Those of its category come first."""
-        points, statistics = measured.seen.points, self.recipe.statistics
-        oddness, alone, category = judged.scores.oddness[i], judged.p_values[i], judged.verdicts.category[i]
-        ranked = [k for k in np.argsort(-oddness).tolist() if oddness[k] > -np.inf]
-        ranked.sort(key=lambda k: (statistics[k].category != category, not statistics[k].is_decisive))
-        spans: list[dict[str, Any]] = []
-        named, top = 0, None
-        for k in ranked:
-            statistic = statistics[k]
-            is_near_top = named < _MOST_KINDS and (top is None or oddness[k] >= top - _KIND_MARGIN_NATS)
-            counts = is_near_top if statistic.category == category or top is None else alone[k] <= rate
-            if not (counts or statistic.is_decisive):
-                continue
-            p_value = judged.verdicts.p_value[i] if top is None or statistic.is_decisive else alone[k]
-            for finding in self.recipe.findings(measured, j, statistic.name):
-                start, last = (max(point - int(points.offsets[j]), 0) for point in (finding.first, finding.last))
-                span = {"start": start, "end": min(last + 1, int(points.lengths[j])), "kind": finding.kind}
-                span |= {"text": finding.text, "category": statistic.category}
-                if not any(_repeats(span, earlier) for earlier in spans):
-                    rank = {"score": float(oddness[k]), "p_value": float(p_value)}
-                    spans.append(span | rank | whereabouts(points, finding.first, finding.last, finding.beyond_s))
-                top = oddness[k] if top is None else top
-            named += top is not None
-        return spans
 
-
-def _repeats(span: dict[str, Any], earlier: dict[str, Any]) -> bool:
-    """It has the same words, or is the same faulty fix."""
-    same_place = span["start"] == earlier["start"] and span["category"] == earlier["category"]
-    return same_place and (span["text"] == earlier["text"] or span["category"] == POSITION)
+def _case(judged: Judged, row: int) -> Case:
+    verdicts = judged.verdicts
+    return Case(judged.scores.oddness[row], judged.p_values[row], verdicts.category[row], verdicts.p_value[row])

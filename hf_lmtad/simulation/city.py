@@ -5,6 +5,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.trajectories import ranges
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.simulation.shared import FIRST_DAY, coordinates, numbered, popularity, text
 from hf_lmtad.simulation.streets import HABITS, PLACES, Streets, lay_out_streets
 
@@ -60,7 +61,7 @@ def simulate_city(trips: int = 1500, seed: int = 0, anomaly_share: float = 0.03)
     position_m[kind[trip] == CIRCLING] += _circles_m(moment[kind[trip] == CIRCLING])
 
     hour = (rng.choice([8, 13, 18], trips) + rng.normal(0, 2, trips)) % 24
-    start_s = np.sort(86_400 * rng.integers(DAYS, size=trips) + (3600 * hour).astype(int))
+    start_s = np.sort(DAY_S * rng.integers(DAYS, size=trips) + (3600 * hour).astype(int))
     time = FIRST_DAY + (start_s[trip] + FIX_EVERY_S * fix).astype("timedelta64[s]")
     points = pd.DataFrame(
         {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.simulation.shared import FIRST_DAY, coordinates, numbered, popularity, text
 
 LABELS = ["normal", "work", "hunger", "social"]
@@ -94,7 +95,7 @@ def simulate_town(people: int = 60, days: int = 120, seed: int = 0) -> pd.DataFr
     # Slots lie over half an hour apart, so this noise keeps them in order and before midnight.
     hour = np.array([entry.hour for entry in SLOTS])[slot] + rng.uniform(-1, 1, people)[person]
     hour += rng.normal(0, 0.1, len(slot)).clip(-0.25, 0.25)
-    time = FIRST_DAY + (86_400 * day + 60 * (60 * hour).astype(int)).astype("timedelta64[s]")
+    time = FIRST_DAY + (DAY_S * day + 60 * (60 * hour).astype(int)).astype("timedelta64[s]")
     venue_ids = [name for kind, count in zip(PLACES, counts, strict=True) for name in numbered(kind.lower(), count)]
     return pd.DataFrame(
         {

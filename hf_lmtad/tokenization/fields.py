@@ -9,6 +9,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.trajectories import Trajectories
 from hf_lmtad.errors import InputError
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.tokenization import geometry
 from hf_lmtad.tokenization.geometry import MISSING, gaps_s, moves_m
 from hf_lmtad.tokenization.scheme import CELL_LEVELS, SLOWEST_THINNING, Scheme
@@ -43,9 +44,9 @@ def _built_in(scheme: Scheme) -> dict[str, Field]:
     arrival_s = 60 * scheme.arrival_minutes
     arrival = Field(
         "arrival",
-        lambda points: _codes((points.time_s + points.utc_offset_s) % 86_400 / arrival_s),
-        lambda code: f"{clock(code * arrival_s)}-{clock(min(86_400, (code + 1) * arrival_s))}",
-        usual_codes=range(int(np.ceil(86_400 / arrival_s))),
+        lambda points: _codes((points.time_s + points.utc_offset_s) % DAY_S / arrival_s),
+        lambda code: f"{clock(code * arrival_s)}-{clock(min(DAY_S, (code + 1) * arrival_s))}",
+        usual_codes=range(int(np.ceil(DAY_S / arrival_s))),
     )
     fields = [
         Field("user", lambda points: points.user_id, per_trajectory=True),
@@ -99,7 +100,7 @@ def weekday_numbers(points: Trajectories) -> np.ndarray:
     start_s = points.start_time.astype("datetime64[s]").astype(np.int64)
     if points.start_is_utc:
         start_s = start_s + np.append(points.utc_offset_s, 0)[points.offsets[:-1]].astype(np.int64)
-    return np.where(np.isnat(points.start_time), 7, (start_s // 86_400 + 3) % 7)  # 1970 began on a Thursday
+    return np.where(np.isnat(points.start_time), 7, (start_s // DAY_S + 3) % 7)  # 1970 began on a Thursday
 
 
 def _moves(scheme: Scheme, points: Trajectories) -> np.ndarray:

@@ -1,6 +1,5 @@
 """One model trained on one set of trajectories."""
 
-import copy
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,10 +22,10 @@ from hf_lmtad.model.network import SIZES, Size, new_model, operations_per_step
 from hf_lmtad.model.passes import POINTS
 from hf_lmtad.processes import keeping_global_state, processes, using_threads
 from hf_lmtad.recipes.base import Recipe
-from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.batches import Batches, collate
 from hf_lmtad.training.callbacks import Deadline, Progress, Restraint
+from hf_lmtad.training.continuing import Start, free_tokens, grown_model
 from hf_lmtad.training.loss import Learner, start_from_marginals
 from hf_lmtad.training.planning import EPOCHS, most_steps_seen, suggested_updates, threads_for, within_time
 from hf_lmtad.training.settings import Settings
@@ -38,14 +37,6 @@ from hf_lmtad.training.trainer import (
     train_or_resume,
     training_arguments,
 )
-
-
-class Start(NamedTuple):
-    """A trained model to continue from."""
-
-    model: GPT2LMHeadModel
-    tokenizer: TrajectoryTokenizer
-    points: int  # that it was trained on
 
 
 class Fitted(NamedTuple):
@@ -65,7 +56,7 @@ def fit_model(
     """A run that was interrupted resumes from `folder`."""
     set_seed(settings.seed)
     recipe, steps = tokenizer.recipe, tokenizer.steps(training)
-    model = _grown(start, tokenizer) if start else untrained_model(tokenizer, steps.lengths, settings)
+    model = grown_model(start, tokenizer) if start else untrained_model(tokenizer, steps.lengths, settings)
     learner = Learner(model, recipe)
 
     batch_steps = int(np.clip(len(steps.point) // 128, 256, 2048))
@@ -86,7 +77,7 @@ def fit_model(
         callbacks.append(Deadline(settings.seconds_each * (settings.models if settings.threads_each else 1)))
     if start:
         share = len(training.x) / (len(training.x) + start.points)
-        callbacks.append(Restraint(learner, _free_tokens(start, tokenizer, steps), share**2))
+        callbacks.append(Restraint(learner, free_tokens(start, tokenizer, steps), share**2))
     size = _size_of(model, recipe)
     if not torch.cuda.is_available():
         model.set_attn_implementation("eager")  # the fused form is slower on short sequences
@@ -127,22 +118,3 @@ def _size_of(model: GPT2LMHeadModel, recipe: Recipe) -> Size:
     """For its learning rates, also if it is an earlier model that is continued."""
     named = {(size.layers, size.width): size for size in SIZES.values()}
     return named.get((model.config.n_layer, model.config.n_embd), recipe.size)
-
-
-def _grown(start: Start, tokenizer: TrajectoryTokenizer) -> GPT2LMHeadModel:
-    """A new token starts as what the model took it for so far: its field's unknown token."""
-    model, known = copy.deepcopy(start.model).train(), len(start.tokenizer)
-    weight = model.resize_token_embeddings(len(tokenizer), mean_resizing=False).weight.data
-    for unknown, token in enumerate(tokenizer.vocabulary.tokens):
-        if token.endswith("?"):
-            ids = tokenizer.vocabulary.ids_by_value(token[:-1]).values()
-            weight[[i for i in ids if i >= known]] = weight[unknown].clone()
-    return model
-
-
-def _free_tokens(start: Start, tokenizer: TrajectoryTokenizer, steps: Steps) -> np.ndarray:
-    """New tokens, and the users that the new data is about."""
-    free = np.arange(len(tokenizer)) >= len(start.tokenizer)
-    if users := tokenizer.vocabulary.columns.get("user"):
-        free[np.intersect1d(users.ids[:-1], steps.inputs)] = True
-    return free

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import psutil
 import torch
 
 from hf_lmtad.processes import processes
@@ -15,6 +16,7 @@ FEWEST_UPDATES = 100
 _QUICK_UPDATES = 400  # take a few seconds, so a run this short is not worth cutting
 _QUICK_POINTS = 25_000  # are learnt in about the time that another process takes to start
 _QUICK_MINUTES = 0.5
+_WORKER_BYTES = 1e9  # mostly torch and transformers themselves
 _ONE_THREAD_OPERATIONS = 5e9  # in an update; below it, more threads gain little and stall if the machine is busy
 _CORE_FLOPS, _GPU_FLOPS = 4e10, 2e11  # cautious training speeds, for turning minutes into updates
 
@@ -28,7 +30,8 @@ def shared_among(settings: Settings, models: int, points_each: int) -> Settings:
     )
     is_small = settings.size in (None, "tiny", "small")
     has_spare_cores = torch.get_num_threads() > 1 and processes().num_processes == 1 and not torch.cuda.is_available()
-    if models > 1 and is_small and has_spare_cores and not is_quick:
+    has_memory = psutil.virtual_memory().available > (models - 1) * _WORKER_BYTES
+    if models > 1 and is_small and has_spare_cores and has_memory and not is_quick:
         return replace(settings, models=models, threads_each=max(1, torch.get_num_threads() // models))
     return replace(settings, models=models)
 

@@ -1,13 +1,17 @@
 """Several jobs at once, in processes of their own, since Trainer keeps its state in globals."""
 
 import gc
+import logging
 import os
 import signal
 import threading
 from collections.abc import Callable, Sequence
+from concurrent.futures.process import BrokenProcessPool
 
 import psutil
 from joblib import Parallel, delayed
+
+logger = logging.getLogger(__name__)
 
 _IDLE_S = 1  # after which a worker ends, and gives its memory back
 
@@ -29,7 +33,11 @@ def all_at_once[Answer](jobs: Sequence[Callable[[], Answer]]) -> list[Answer]:
     except BaseException as error:
         others.throw(error)  # which stops the workers
         raise
-    return [first, *others]
+    try:
+        return [first, *others]
+    except BrokenProcessPool:  # as when the system runs out of memory; a job resumes from where it was
+        logger.warning("A training process was killed, so the rest goes on in this one")
+        return [first, *(job() for job in jobs[1:])]
 
 
 def _start_worker(parent: int) -> None:

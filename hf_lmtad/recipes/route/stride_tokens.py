@@ -3,6 +3,7 @@
 import numpy as np
 
 from hf_lmtad.corpus import Trajectories
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.route.bins import NO_BIN, Bins, Forecast
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import CARRIED, FARTHEST, FIRST, LAST, LENGTHS, LONG, MIDDLE, SHORT, Strides
@@ -109,7 +110,7 @@ class StrideTokens:
         rows, owner = strides.rows[is_new], strides.owner[is_new]
         own = {"length": np.full(len(rows), length), "origin": self._from_origin(rows, length)}
         local_s = rows["time_s"] + points.utc_offset_s[rows["start"]]
-        own["hour"] = np.nan_to_num(local_s % 86_400 // (86_400 / _HOURS), nan=_HOURS)
+        own["hour"] = np.nan_to_num(local_s % DAY_S // (DAY_S / _HOURS), nan=_HOURS)
         for name, values in codes.items():
             before = np.roll(values, 1)
             before[strides.offsets[:-1][points.lengths > 0]] = NO_BIN

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.report.notebook.style import (
     EPISODE,
     FLAGGED,
@@ -56,7 +57,7 @@ def _progress(track: PlottedTrack) -> tuple[np.ndarray, str]:
     elapsed_s = track.points.time_s - track.points.time_s[:1]
     if np.isnan(elapsed_s).any() or not elapsed_s.any():
         return np.arange(len(elapsed_s)), "point"
-    units = (("days", 86_400), ("hours", 3600), ("minutes", 60))
+    units = (("days", DAY_S), ("hours", 3600), ("minutes", 60))
     unit, size_s = next((pair for pair in units if elapsed_s[-1] >= 3 * pair[1]), ("seconds", 1))
     return elapsed_s / size_s, f"{unit} from the start"
 

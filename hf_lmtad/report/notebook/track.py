@@ -9,7 +9,7 @@ import numpy as np
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.corpus.trips import as_datetimes
 from hf_lmtad.report.notebook.style import plain
-from hf_lmtad.report.thinning import shape_of, thinned
+from hf_lmtad.report.thinning import shape_of, simplified
 
 _MOST_POINTS = 5000
 
@@ -29,7 +29,7 @@ class PlottedTrack:
             return np.arange(count)
         peaks = np.argsort(-self.surprisal)[: _MOST_POINTS // 2]
         ends = [point for span in self.spans for point in self.ends_of(span)]
-        return np.unique([*thinned(shape_of(self.points), _MOST_POINTS // 2), *peaks, *ends])
+        return np.unique([*simplified(shape_of(self.points), _MOST_POINTS // 2), *peaks, *ends])
 
     def ends_of(self, span: dict[str, Any]) -> tuple[int, int]:
         """A span's first and last point. A route's move starts at the point before the one that it leads to."""

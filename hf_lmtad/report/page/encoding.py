@@ -8,7 +8,7 @@ import numpy as np
 
 from hf_lmtad.corpus import Trajectories
 from hf_lmtad.report.background import near_lon
-from hf_lmtad.report.thinning import shape_of, thinned
+from hf_lmtad.report.thinning import shape_of, simplified
 
 Json = dict[str, Any]
 
@@ -48,5 +48,5 @@ class Grid:
         tracks = tracks.where(~np.isnan(tracks.x))
         shape = shape_of(tracks, timed=False)
         pieces = [piece for piece in np.split(np.arange(len(shape)), tracks.offsets[1:-1]) if len(piece)]
-        kept = (piece[thinned(shape[piece], most_points)] for piece in pieces)
+        kept = (piece[simplified(shape[piece], most_points)] for piece in pieces)
         return [self.line(tracks.x[points], tracks.y[points]) for points in kept]

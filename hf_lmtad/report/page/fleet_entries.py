@@ -7,6 +7,7 @@ import pandas as pd
 
 from hf_lmtad.corpus.trips import first_values
 from hf_lmtad.reading.columns import axis_names
+from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.report.page.encoding import Grid, Json, steps_of
 from hf_lmtad.report.scored import Scored
 from hf_lmtad.review.table import iso_time
@@ -82,7 +83,7 @@ def _history(scored: Scored, rows: np.ndarray, most_points: int, offset_s: float
     if len(rows) > most_points:
         rows = np.array([run[scored.score[run].argmax()] for run in np.array_split(rows, most_points)])
     seconds = scored.starts[rows].astype("datetime64[s]").astype(np.int64)
-    unit_s = 60 if scored.is_route else 86_400
+    unit_s = 60 if scored.is_route else DAY_S
     return {
         "unit_s": unit_s,
         "times": steps_of((seconds + (np.nan_to_num(offset_s) if scored.is_route else 0)) // unit_s),

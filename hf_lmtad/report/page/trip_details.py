@@ -11,7 +11,7 @@ from hf_lmtad.corpus.positions import in_space
 from hf_lmtad.report.page.encoding import Grid, Json, short_numbers, steps_of
 from hf_lmtad.report.page.usual import FEWEST_TRIPS, SPEED, Usual, speeds
 from hf_lmtad.report.scored import Scored
-from hf_lmtad.report.thinning import shape_of, thinned
+from hf_lmtad.report.thinning import shape_of, simplified
 
 TRACK_POINTS, _STRETCH_POINTS, _OTHER_POINTS = 250, 100, 40
 _MOST_OTHERS, _MOST_NUMBERS = 12, 4
@@ -35,7 +35,7 @@ def trip_details(scored: Scored, findings: pd.DataFrame, grid: Grid) -> Iterator
         else:
             first = max(min(first, last - 1), 0)  # a single fix is odd for the move that led to it
         shape, space = shape_of(track), in_space(track.x, track.y, track.geographic)
-        kept = np.union1d(thinned(shape, TRACK_POINTS), first + thinned(shape[first : last + 1], _STRETCH_POINTS))
+        kept = np.union1d(simplified(shape, TRACK_POINTS), first + simplified(shape[first : last + 1], _STRETCH_POINTS))
         nats = np.array(scored.scores["surprisal"].iloc[finding.row], float)[located]
         is_timed = not np.isnan(track.time_s).any() and track.time_s[-1] > track.time_s[0]
         offset_s = 0 if np.isnan(finding.utc_offset_s) else finding.utc_offset_s

@@ -56,10 +56,10 @@ def episode_columns(results: Results, tokenizer: TrajectoryTokenizer) -> dict[st
     for days in runs_of_days(order[score[order] > 0], user, day):
         own = order[offsets[user[days[0]]] : offsets[user[days[0]] + 1]]
         change[days] = _change(points, days, own[~(score[own] > 0)], tokenizer)
-    return columns_of(score, change)
+    return as_columns(score, change)
 
 
-def columns_of(score: np.ndarray, change: np.ndarray) -> dict[str, pa.Array]:
+def as_columns(score: np.ndarray, change: np.ndarray) -> dict[str, pa.Array]:
     return {
         "episode_score": nullable(score),
         "in_episode": pa.array(score > 0, mask=np.isnan(score)),
@@ -90,19 +90,32 @@ def _log_odds(evidence: np.ndarray, day: np.ndarray, offsets: np.ndarray, start:
         ahead = np.log(prior)
         for i in range(first, last + 1):
             if i > first:
-                stay = _STAY ** min(max(day[i] - day[i - 1], 1), 200)
-                ahead = np.logaddexp(np.log(prior * (1 - stay)), ahead + np.log(stay)) - np.logaddexp(
-                    0, ahead + np.log(1 - stay)
-                )
+                ahead = _carried_on(ahead, _stay_chance(day[i] - day[i - 1]), prior)
             out[i] = ahead = ahead + evidence[i]
         behind = 0.0
         for i in range(last - 1, first - 1, -1):
-            stay, behind = _STAY ** min(max(day[i + 1] - day[i], 1), 200), behind + evidence[i + 1]
-            behind = np.logaddexp(np.log(1 - stay), behind + np.log(stay)) - np.logaddexp(
-                0, behind + np.log(prior * (1 - stay))
-            )
+            behind = _carried_back(behind + evidence[i + 1], _stay_chance(day[i + 1] - day[i]), prior)
             out[i] += behind
     return out
+
+
+@njit(inline="always")
+def _stay_chance(days: int) -> float:
+    return _STAY ** min(max(days, 1), 200)  # beyond which it would round to 0
+
+
+@njit(inline="always")
+def _carried_on(log_odds: float, stay: float, prior: float) -> float:
+    """The next day is in an episode if one starts or goes on, and outside if there was none or it ends."""
+    inside = np.logaddexp(np.log(prior * (1 - stay)), log_odds + np.log(stay))
+    return inside - np.logaddexp(0, log_odds + np.log(1 - stay))
+
+
+@njit(inline="always")
+def _carried_back(later_nats: float, stay: float, prior: float) -> float:
+    """How much likelier the later days are if this one is in an episode."""
+    from_inside = np.logaddexp(np.log(1 - stay), later_nats + np.log(stay))
+    return from_inside - np.logaddexp(0, later_nats + np.log(prior * (1 - stay)))
 
 
 def runs_of_days(rows: np.ndarray, user: np.ndarray, day: np.ndarray) -> list[np.ndarray]:

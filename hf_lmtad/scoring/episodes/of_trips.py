@@ -16,7 +16,7 @@ from hf_lmtad.reading.times import DAY_S
 from hf_lmtad.recipes.route.movers import Movers
 from hf_lmtad.recipes.route.strides import LENGTHS, MIDDLE
 from hf_lmtad.recipes.scales import HIGH_SHARE
-from hf_lmtad.scoring.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, columns_of
+from hf_lmtad.scoring.episodes.of_days import ANY_CHANGE, LONGEST_BREAK_DAYS, as_columns
 from hf_lmtad.scoring.results import Results
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
@@ -114,22 +114,10 @@ class TripEpisodes:
         score[order] = np.fmax(runs[_STOP].score, runs[_AWAY].score)
         is_last = np.append(~is_same_mover[1:], True)
         for members in _episodes(runs, is_same_mover):
-            rows, last = order[members], trips.take(members[-1])
-            found = sorted(
-                {
-                    (run.start_s[i], run.end_s[i], kind)
-                    for kind, run in runs.items()
-                    for i in members
-                    if run.score[i] > 0
-                }
-            )
-            start_s[rows], end_s[rows] = found[0][0], max(end for _, end, _ in found)
-            goes_on = is_last[members[-1]] and last.closes
-            change[rows] = "; ".join(
-                _words(kind, start, end, last, goes_on and end >= last.stay_end_s) for start, end, kind in found
-            )
+            rows = order[members]
+            start_s[rows], end_s[rows], change[rows] = _described(runs, members, trips, is_last[members[-1]])
         times = {"episode_start": start_s, "episode_end": end_s}
-        return columns_of(score, change) | {name: pa.array(as_datetimes(s), time) for name, s in times.items()}
+        return as_columns(score, change) | {name: pa.array(as_datetimes(s), time) for name, s in times.items()}
 
     def _runs_by_kind(self, trips: Summaries, is_same_mover: np.ndarray) -> dict[str, _Runs]:
         """The trips are in order of mover and time."""
@@ -176,11 +164,25 @@ def _episodes(runs: dict[str, _Runs], is_same_mover: np.ndarray) -> list[np.ndar
     return np.split(trips, np.flatnonzero(~goes_on[trips]))[1:]
 
 
-def _words(kind: str, start_s: float, end_s: float, trip: Summaries, goes_on: bool) -> str:
-    """`goes_on` says that the mover's data ends in the standstill."""
+def _described(
+    runs: dict[str, _Runs], members: np.ndarray, trips: Summaries, is_latest: bool
+) -> tuple[float, float, str]:
+    """An episode's start, end and words. `is_latest` says that the mover has no later trip."""
+    parts = sorted(
+        {(run.start_s[i], run.end_s[i], kind) for kind, run in runs.items() for i in members if run.score[i] > 0}
+    )
+    last = trips.take(members[-1])
+    last_stay_end_s = float(last.stay_end_s) if is_latest and last.closes else np.inf
+    words = [_words(kind, start, end, last, end >= last_stay_end_s) for start, end, kind in parts]
+    return parts[0][0], max(end for _, end, _ in parts), "; ".join(words)
+
+
+def _words(kind: str, start_s: float, end_s: float, trip: Summaries, is_still_at_rest: bool) -> str:
     start, days = datetime.fromtimestamp(start_s + float(trip.utc_offset_s), UTC), round((end_s - start_s) / DAY_S)
     date = f"{start.day} {start:%B %Y}"
     if kind == _AWAY:
         whose = "its usual range" if trip.is_known else "the usual range of its class"
         return f"outside {whose} for {days} days from {date}"
-    return f"has not moved since {date}, for {days} days" if goes_on else f"did not move for {days} days from {date}"
+    if is_still_at_rest:
+        return f"has not moved since {date}, for {days} days"
+    return f"did not move for {days} days from {date}"
