@@ -20,8 +20,6 @@ def quick_collections():
     """Each Trainer collects garbage, which takes half a second if it must look through every library's objects."""
     gc.collect()
     gc.freeze()
-    yield
-    gc.unfreeze()
 
 
 @pytest.fixture(scope="session")

@@ -78,7 +78,8 @@ def test_training_leaves_no_global_state(city, tmp_path, no_accelerator, has_acc
     assert (earlier or Accelerator()).mixed_precision == "no"
 
 
-def test_a_read_only_install_with_no_home_scores_and_so_do_its_forks(route_model, tmp_path):
+def test_a_read_only_install_with_no_home_scores_and_so_do_its_forks(paper_route_model, tmp_path):
+    """With the recipe that needs the fewest kernels, since each is compiled afresh."""
     install, scratch, no_home = tmp_path / "install", tmp_path / "tmp", tmp_path / "no-home"
     shutil.copytree(Path(hf_lmtad.__file__).parent, install / "hf_lmtad", ignore=shutil.ignore_patterns("__pycache__"))
     # A file where a folder is needed stops even root, which permissions do not.
@@ -87,8 +88,7 @@ def test_a_read_only_install_with_no_home_scores_and_so_do_its_forks(route_model
     scratch.mkdir()
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("NUMBA", "XDG", "OMP"))}
     environment |= {"HOME": str(no_home), "TMPDIR": str(scratch), "PYTHONPATH": str(install)}
-    environment["NUMBA_OPT"] = "0"  # every kernel is compiled afresh, and their speed does not matter here
-    command = [sys.executable, "-c", SERVER, route_model, install]
+    command = [sys.executable, "-c", SERVER, paper_route_model, install]
     run = subprocess.run(command, cwd=install, env=environment, capture_output=True, text=True, timeout=600)
     assert run.returncode == 0, run.stderr
     assert float(run.stdout) < 1e-5

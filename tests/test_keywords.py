@@ -13,7 +13,7 @@ from hf_lmtad.tokenization.scheme import SCALES
 from hf_lmtad.training.settings import Settings
 
 LOADING = {field.name for field in fields(Options)}
-TRAINING = {*(field.name for field in fields(Settings)), *SCALES} - {"scales", "models"}
+TRAINING = {*(field.name for field in fields(Settings)), *SCALES} - {"scales", "models", "threads_each"}
 
 
 @pytest.mark.parametrize(

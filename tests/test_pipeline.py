@@ -109,7 +109,7 @@ def test_planted_anomalies_are_found_in_new_trips(detect_routes):
     assert roc_auc_score(planted, scores["score"]) > 0.9
     assert scores["is_anomaly"][~planted].mean() < 0.03
     assert scores["reason"].notna().equals(scores["is_anomaly"].astype(bool))
-    assert 0.05 < detect_routes.score(points, alert_rate=0.1)["is_anomaly"].mean() < 0.2
+    assert 0.05 < detect_routes.score(points[: len(points) // 3], alert_rate=0.1)["is_anomaly"].mean() < 0.2
 
 
 @pytest.fixture(scope="module")

@@ -66,7 +66,7 @@ def test_only_long_runs_of_small_models_go_side_by_side(monkeypatch, threads, mo
 
 
 @pytest.mark.parametrize("failing", [0, 1])
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:.*tasks")  # joblib's, on jobs that were left behind
 def test_any_jobs_error_reaches_the_caller(failing):
     def work(job):
         if job == failing:

@@ -138,7 +138,7 @@ def _parsed(each: list[GivenFields], tracks: np.ndarray, layout: Layout, cut: Cu
     if "time_s" in batch and is_unsettled(batch["time_s"], cut):
         if len(each) > 1:
             return [part for i, one in enumerate(each) for part in _parsed([one], tracks[i : i + 1], layout, cut)]
-        unsettled = Notation(serial_dates=cut.serial_dates, thousands_mark=cut.thousands_mark)
+        unsettled = Notation(serial_dates=cut.serial_dates, decimal_comma=cut.decimal_comma)
         form = settled_format(fields, layout, unsettled, lambda: proven_order(dates_in(fields), cut.date_order))
         batch = parse(fields, layout, cut, form)
         if np.isinf(batch["time_s"]).all():

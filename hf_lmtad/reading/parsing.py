@@ -65,7 +65,7 @@ class Parsed(NamedTuple):
 
 def parse_columns(fields: Fields, layout: Layout, form: Notation) -> Parsed:
     """`fields` has a column, all of one length, for each of the layout's fields."""
-    amounts = quantities(fields, form.thousands_mark)
+    amounts = quantities(fields, form.decimal_comma)
     values, texts = _positions({**fields, **amounts}, layout), parse_ids(fields)
     if has_time(fields):
         values["time_s"], values["offset_s"] = _with_implied_offset(_moments(fields, form), layout)

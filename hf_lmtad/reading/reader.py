@@ -26,7 +26,7 @@ from hf_lmtad.reading.screening import NOT_A_POINT, UnreadableCounts, header_row
 from hf_lmtad.reading.settling import dates_in, is_unsettled, proven_order, settled_format
 from hf_lmtad.reading.sources import source_of
 from hf_lmtad.reading.tables import Table
-from hf_lmtad.reading.thousands import COMMA, POSITION_FIELDS, is_in_doubt, is_quantity, proven_mark
+from hf_lmtad.reading.thousands import COMMA, POSITION_FIELDS, has_commas, is_quantity, proven_mark
 from hf_lmtad.reading.values import Coded, coded, objects, plain
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ class Reader:
     def __init__(self, data: Any, wishes: Wishes, usual: Schema, usual_labels: Sequence[str]) -> None:
         self.notes, self.rows = Notes(), 0
         self.schema = replace(
-            usual, date_order=wishes.date_order, thousands_mark=None, numbers=(*usual.numbers, *wishes.numbers)
+            usual, date_order=wishes.date_order, decimal_comma=None, numbers=(*usual.numbers, *wishes.numbers)
         )
         self.roles: dict[str, str] = {}  # of all tables, the first one's winning
         self.labels: dict[str, Codes] = {}
@@ -164,8 +164,8 @@ class Reader:
 
     def _parse(self, fields: dict[str, Any], table: Table, layout: Layout) -> Parsed:
         """Times that cannot be read at first may only need their format settled."""
-        if self.schema.thousands_mark is None and is_in_doubt(fields):
-            self._settle_thousands()
+        if self.schema.decimal_comma is None and has_commas(fields):
+            self._settle_commas()
         parsed = parse_columns(fields, layout, self.schema)
         if "time_s" not in parsed.values or not is_unsettled(parsed.values["time_s"], self.schema):
             return parsed
@@ -180,12 +180,13 @@ class Reader:
         self.schema = replace(self.schema, date_order=form.date_order, serial_dates=form.serial_dates)
         return parse_columns(fields, layout, form)
 
-    def _settle_thousands(self) -> None:
+    def _settle_commas(self) -> None:
+        """By the first numbers that tell, else as in the model's data."""
         telling = self._anywhere(lambda field: is_quantity(field) or field in POSITION_FIELDS)
-        marks = chain(map(proven_mark, telling), [self._usual.thousands_mark, COMMA])
-        mark = next(mark for mark in marks if mark is not None)
-        self.notes.say(f"Read numbers such as 1,200 as {1200 if mark == COMMA else 1.2}")
-        self.schema = replace(self.schema, thousands_mark=mark)
+        mark = next((mark for mark in map(proven_mark, telling) if mark is not None), None)
+        is_decimal = bool(self._usual.decimal_comma) if mark is None else mark != COMMA
+        self.notes.say(f"Read numbers such as 1,200 as {1.2 if is_decimal else 1200}")
+        self.schema = replace(self.schema, decimal_comma=is_decimal)
 
     def _dates(self) -> Iterator[str]:
         return chain.from_iterable(map(dates_in, self._anywhere(lambda field: field in ("date", "time"))))
@@ -262,7 +263,7 @@ class Reader:
             numbers=tuple(self._numbers),
             naive_is_utc=self._offsets_implied == {True},
             date_order=self.schema.date_order or self._usual.date_order,
-            thousands_mark=self._usual.thousands_mark if (mark := self.schema.thousands_mark) is None else mark,
+            decimal_comma=self._usual.decimal_comma if (own := self.schema.decimal_comma) is None else own,
         )
 
 

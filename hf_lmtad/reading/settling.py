@@ -40,7 +40,7 @@ def settled_format(fields: Fields, layout: Layout, form: Notation, find_order: C
     serial, role = form.serial_dates, "date" if "date" in fields else "time"
     if serial is None and role in fields and not dates:
         serial = _are_serial_dates(numbers(fields[role][:HEAD_ROWS]), "date" in layout.roles.get(role, "").lower())
-    return Notation(date_order=order, serial_dates=serial, thousands_mark=form.thousands_mark)
+    return Notation(date_order=order, serial_dates=serial, decimal_comma=form.decimal_comma)
 
 
 def dates_in(fields: Fields) -> list[str]:

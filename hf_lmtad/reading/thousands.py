@@ -37,15 +37,16 @@ def proven_mark(fields: Mapping[str, Column]) -> str | None:
     return POINT if 2 * len(in_positions) > len(positions) else NO_MARK
 
 
-def is_in_doubt(fields: Mapping[str, Column]) -> bool:
-    return bool(_quantities_with_commas(fields)) and proven_mark(fields) is None
+def has_commas(fields: Mapping[str, Column]) -> bool:
+    return bool(_quantities_with_commas(fields))
 
 
-def quantities(fields: Mapping[str, Column], usual_mark: str | None) -> dict[str, np.ndarray]:
-    """`usual_mark` is that of the rest of the data. With no sign at all, a comma groups thousands."""
-    names = list(filter(is_quantity, fields))
-    marks = (proven_mark(fields) if names else None, usual_mark, COMMA)
-    mark = next(mark for mark in marks if mark is not None)
+def quantities(fields: Mapping[str, Column], decimal_comma: bool | None) -> dict[str, np.ndarray]:
+    """`decimal_comma` is what the rest of the data says. With no sign at all, a comma groups thousands."""
+    if not (names := list(filter(is_quantity, fields))):
+        return {}
+    if (mark := proven_mark(fields)) is None:
+        mark = NO_MARK if decimal_comma else COMMA
     convert = partial(_to_quantity, mark=mark) if mark else to_number
     read = mapped if mark == POINT else numbers  # the libraries would read "1.200" as 1.2
     return {name: read(fields[name], convert) for name in names}

@@ -46,7 +46,7 @@ class Notation:
 
     date_order: str | None = None  # of dates that do not begin with a whole year; without it they are unreadable
     serial_dates: bool | None = None  # whether small numbers are spreadsheet days or seconds; None if never seen
-    thousands_mark: str | None = None  # None if no number has needed it
+    decimal_comma: bool | None = None  # whether 1,200 is 1.2; None if no number has had a comma
 
 
 def parse_times(values: Column, form: Notation) -> Times:

@@ -66,7 +66,7 @@ def _omissions(scored: Scored, tables: Tables, contents: Json) -> list[str]:
             notes.append(f"{len(table) - len(contents[name]):,} of the {len(table):,} {name} are not listed")
     longest = scored.scores["n_points"].max()
     if scored.is_route and longest > TRACK_POINTS:
-        notes.append(f"A trip of over {TRACK_POINTS} fixes is simplified, keeping its corners and stops")
+        notes.append(f"A trip of over {TRACK_POINTS} fixes is thinned, keeping its corners and stops")
     if not scored.is_route and longest > MOST_VISITS:
         notes.append(f"A long day shows {MOST_VISITS} of its visits")
     notes.append(f"What is usual comes from {len(scored.sample_rows):,} trajectories that have no finding of behaviour")
