@@ -83,3 +83,7 @@ def detect_strictly(route_model, tmp_path_factory):
 @pytest.fixture(scope="session")
 def detect_days(routine_model):
     return pipeline("trajectory-anomaly", model=str(routine_model))
+
+
+def pytest_sessionfinish():
+    gc.unfreeze()  # or libraries that count their objects report leaks
