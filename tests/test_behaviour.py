@@ -114,7 +114,7 @@ def test_a_stop_with_the_logger_off_lasts_until_the_next_fix(detect):
     log = pd.DataFrame(planted(np.zeros(2)))
     log.loc[HALF_WAY + 1 :, "time"] += 12 * 3600
     stop = detect.findings(log, kinds="long_stop").iloc[0]
-    assert stop["text"].startswith("Stopped at least 12 h")
+    assert stop["text"].startswith("Stopped at least 12 h") and "no fix for 12 h 1 min of it" in stop["text"]
     assert stop["end_time"].timestamp() == log["time"][HALF_WAY + 1]
 
 

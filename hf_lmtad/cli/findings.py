@@ -17,7 +17,7 @@ _FEWEST_SHOWN = 3
 _FLEET_P = 0.05
 
 
-def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
+def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10, alert_rate: float | None = None) -> None:
     """`folder` is the output of the scan that gave `scores`."""
     findings = _read(folder / "findings.csv")
     if (scores["is_anomaly"].isna() & scores["score"].notna()).any():  # impossible fixes are flagged even then
@@ -27,7 +27,7 @@ def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
     to_review = findings[~findings["verdict"].isin(SET_ASIDE)]
     behaviour, faults = (to_review[(to_review["category"] == "position") == is_fault] for is_fault in (False, True))
     if len(behaviour):
-        print(f"\nUnusual behaviour: {len(behaviour):,}. The strongest, kind by kind:")
+        print(f"\nUnusual behaviour: {len(behaviour):,}. The strongest, kind by kind, flagged or not:")
         _print_rows(_varied(behaviour, count))
     if len(faults):
         kinds = ", ".join(f"{kind.replace('_', ' ')} {n:,}" for kind, n in faults["kind"].value_counts().items())
@@ -41,8 +41,9 @@ def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10) -> None:
     if len(to_review) < len(findings):
         dismissed, muted = ((findings["verdict"] == verdict).sum() for verdict in SET_ASIDE)
         print(f"\nSet aside: {dismissed:,} dismissed, and {muted:,} muted as repeats of what was dismissed.")
-    if len(findings) < count:
-        print(f"A higher --alert-rate, such as {max(0.05, min(0.5, 3 / len(scores))):.1g}, flags and explains more.")
+    higher_rate = float(f"{max(0.05, min(0.5, 3 / len(scores))):.1g}")
+    if len(findings) < count and higher_rate > (alert_rate or 0):
+        print(f"A higher --alert-rate, such as {higher_rate:g}, flags and explains more.")
 
 
 def _read(path: Path) -> pd.DataFrame:

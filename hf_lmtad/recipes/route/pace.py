@@ -65,9 +65,12 @@ class LongStop(Behaviour):
             else f"spent {wait} within {walk.say.distance(walk.radius_m)}"
         )
         (share,) = walk.ground.waits.share(walk.rows[strides], walk.rows["took_s"][strides] / WAIT_MARGIN)
-        if share > _LONG_SHARE:
-            return f"{what} where {walk.say.others} often wait"
-        return f"{what} where {walk.say.others} usually pass in {duration(usual_s)}"
+        usual = "often wait" if share > _LONG_SHARE else f"usually pass in {duration(usual_s)}"
+        # Between two fixes it may have been away and come back, which the reader must be able to tell.
+        unheard_s = gap_s.max(initial=self.beyond_s(walk, strides))
+        is_mostly_unheard = unheard_s > max(stride["took_s"] / 2, WAIT_MARGIN * stride["own_gap_s"])
+        unheard = f", with no fix for {duration(min(unheard_s, stride['took_s']))} of it" if is_mostly_unheard else ""
+        return f"{what} where {walk.say.others} {usual}{unheard}"
 
 
 class _Running(Behaviour):

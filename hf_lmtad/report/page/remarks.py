@@ -24,6 +24,8 @@ def totals(scored: Scored) -> str:
     if scores["is_anomaly"].notna().any():
         counts["flagged"] = scored.flagged.sum()
     words = [f"{count:,} {name}" for name, count in counts.items()]
+    if (scores["is_anomaly"].isna() & ~np.isnan(scored.score)).any():
+        words.append("too few to flag, so only ranked")
     if scored.period:
         dates = dict.fromkeys(f"{time.day} {time:%b %Y}" for time in scored.period)
         words.append(" to ".join(dates) + " (UTC)" * bool(scored.period[0].tzinfo))

@@ -73,7 +73,7 @@ function findingHead(finding, listed, redraw) {
       html("h2", { id: "who" }, who),
       kindBadge(finding.kind),
       verdictBadge(finding),
-      finding.isFault && html("small", {}, "probably a fault in the data"),
+      finding.isFault && html("small", {}, "may be a fault in the data"),
     ),
     html("p", { class: "text", id: "what" }, finding.text),
     html("p", { class: "facts", id: "facts" }, joined(periodWords(finding), finding.place, placeWords(finding))),

@@ -92,7 +92,7 @@ function whenAndWhere(item) {
 function strongestHead(shown, noun, titleOf, linkOf, factsOf = whenAndWhere) {
   const [top] = shown;
   return [
-    html("small", {}, shown.length > 1 ? `The strongest of ${counted(shown.length, noun)}` : `The only ${noun}`),
+    html("small", {}, shown.length > 1 ? `The strongest of ${counted(shown.length, noun)}` : `The only ${noun} listed`),
     summaryHead(html("a", { href: linkOf(top) }, titleOf(top)), top),
     html("p", { class: "facts" }, factsOf(top)),
     headRow(html("a", { id: "begin", href: linkOf(top) }, "Review it ›")),
