@@ -86,6 +86,7 @@ def _rows(
 
     stock_s = len(frame) / stock_points_per_s if len(corpus) > 1 else stock.forward_s(len(frame) + 1)
     records = as_records(frame, kind)
+    detect(records[0])  # which may have to compile
     yield "scoring", "pipeline call", cost_of(lambda: detect(records)), "stock GPT-2", stock_s
     score = cost_of(lambda: detect.score(file))
     yield "scoring", "score, from CSV", score, "stock GPT-2 and pandas", stock_s + pandas_s

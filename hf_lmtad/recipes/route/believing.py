@@ -38,6 +38,12 @@ class Fixes(NamedTuple):
     numbers: np.ndarray  # (points, columns), each the median of the last three, which removes a lone glitch
 
 
+def where_and_when(points: Trajectories) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Contiguous, as numba would spend seconds compiling a kernel again for arrays with gaps."""
+    x, y, time_s = map(np.ascontiguousarray, (points.x, points.y, points.time_s))
+    return x, y, time_s, points.geographic
+
+
 def believe(run: Whole, scales: StrideScales) -> Fixes:
     points, names = run.points, [number.name for number in scales.numbers]
     numbers = np.full((len(points.x), len(names)), np.nan)
@@ -45,7 +51,7 @@ def believe(run: Whole, scales: StrideScales) -> Fixes:
         numbers[:, k] = points.numbers.get(name, np.nan)
     _smooth(numbers, run.first_unread, points.offsets[1:], run.memory("last numbers", (len(names), 3)))
     reach = scales.fastest_m_s, scales.extent_m * FINEST_STRIDE
-    where, state = (points.x, points.y, points.time_s, points.geographic), run.memory("fixes", (), _STATE)
+    where, state = where_and_when(points), run.memory("fixes", (), _STATE)
     is_believed, follows_doubt, excess, gap_s, own_gap_s = _judge(
         *where, run.first_unread, points.offsets[1:], *reach, state
     )

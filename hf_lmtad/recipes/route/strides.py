@@ -12,7 +12,7 @@ from numba import njit
 from numba.extending import register_jitable
 
 from hf_lmtad.model.passes import Whole
-from hf_lmtad.recipes.route.believing import FINEST_STRIDE, Fixes
+from hf_lmtad.recipes.route.believing import FINEST_STRIDE, Fixes, where_and_when
 from hf_lmtad.tokenization.geometry import offset_m
 from hf_lmtad.tokenization.scheme import StrideScales
 
@@ -63,7 +63,7 @@ def walk(run: Whole, fixes: Fixes, scales: StrideScales, length: int, stretch: n
     radius_m = np.full(len(points), scales.extent_m * LENGTHS[length]) * stretch
     carried = run.memory(f"open stride {length}", (), STRIDE)
     carried_numbers = run.memory(f"open numbers {length}", (len(centres), 3))
-    where = points.x, points.y, points.time_s, points.geographic
+    where = where_and_when(points)
     unread = run.first_unread, points.offsets[1:]
     least_move_m = scales.extent_m * FINEST_STRIDE
     strides = Strides(*_walk(*where, fixes, *unread, radius_m, least_move_m, centres, carried, carried_numbers))
