@@ -8,7 +8,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -37,14 +36,19 @@ def _scan_s(file: Path, folder: Path, checkout: Path, *options: object) -> float
 def scoring(log: Path, earlier: Path, folder: Path) -> Iterator[Row]:
     """Of the whole log, and of its first 50 rows from a cold start."""
     pd.read_csv(log, nrows=50).to_csv(one := folder / "one.csv", index=False)
-    whole_s, one_s = [], []
-    for name, checkout in {"this": THIS, "earlier": earlier}.items():
+    checkouts = {"this": THIS, "earlier": earlier}
+    for name, checkout in checkouts.items():
         cost_of_command("train", log, "--out", folder / name, "--steps", 300, checkout=checkout)
-        score = partial(cost_of_command, "score", folder / name, checkout=checkout)
-        one_s.append(min(score(one, "--out", folder / f"{name}-one.csv").seconds for _ in range(COLD_STARTS)))
-        whole_s.append(score(log, "--out", folder / f"{name}.parquet").seconds)
-    yield f"score {log.name}", whole_s[0], whole_s[1]
-    yield "score one trip", one_s[0], one_s[1]
+
+    def seconds(name: str, data: Path, suffix: str) -> float:
+        out = folder / f"{name}{suffix}"
+        return cost_of_command("score", folder / name, data, "--out", out, checkout=checkouts[name]).seconds
+
+    yield f"score {log.name}", seconds("this", log, ".parquet"), seconds("earlier", log, ".parquet")
+    # By turns, as a shared machine's speed drifts.
+    turns = [[seconds(name, one, ".csv") for name in checkouts] for _ in range(COLD_STARTS)]
+    this_s, earlier_s = map(min, zip(*turns, strict=True))
+    yield "score one trip", this_s, earlier_s
 
 
 def mistakes(earlier: Path) -> Iterator[Row]:
