@@ -52,7 +52,7 @@ def trained(folder: Path, settings: Settings, out: Path) -> tuple[Dataset, Seque
 
 def paper_recipe(folder: Path, out: Path, grade: Grade) -> float:
     _, folds, tested = trained(folder, Settings(recipe="paper", minutes=PAPER_MINUTES, progress=False), out)
-    judges = [(fold.detector, points) for fold, points in zip(folds, tested, strict=False)]
+    judges = [(folds[0].detector, points) for points in tested]
     return grade(folder, scores_of(judges))["pr_auc"].mean()
 
 
@@ -61,7 +61,7 @@ def measure(folder: Path, seed: int, out: Path, grade: Grade) -> pd.DataFrame:
     started = time.process_time()
     corpus, folds, tested = trained(folder, Settings(seed=seed, progress=False), out)
     rows = [("training", "CPU s", "", time.process_time() - started)]
-    judges = [(fold.detector, points) for fold, points in zip(folds, tested, strict=False)]
+    judges = [(folds[0].detector, points) for points in tested]
 
     counting = [CountingDetector(fold.detector, to_trajectories(corpus, fold.split.training)) for fold in folds]
     held_out = [to_trajectories(corpus, fold.split.calibration) for fold in folds]

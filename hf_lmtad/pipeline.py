@@ -24,7 +24,6 @@ from hf_lmtad.corpus.records import in_runs
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import staged_folder
 from hf_lmtad.fleet import movers_table, survey, with_disruption_ids, with_event_ids
-from hf_lmtad.model.engine import Engine
 from hf_lmtad.monitor.monitor import Monitor
 from hf_lmtad.review import findings_table, read_reviewed
 from hf_lmtad.scoring.calibration import Kinds, checked_rate
@@ -53,8 +52,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
         if not torch.cuda.is_available():
             kwargs.setdefault("device", "cpu")  # a model this small is slower on a laptop's other accelerators
         super().__init__(*args, **kwargs)
-        self.detector = open_detector(self.model, self.tokenizer)
-        self.detector.engine = Engine(self.model, stock_forward)
+        self.detector = open_detector(self.model, self.tokenizer, stock_forward)
         warn_if_cut_short(summary_of(self.detector))
         if self.detector.calibration.is_demo:
             logger.warning(
@@ -192,7 +190,7 @@ class TrajectoryAnomalyPipeline(Pipeline):
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         """What `score` and `events` give, from one pass. The options are alert_rate, kinds and finished."""
         options = self._options(options)
-        scores, events = survey(corpus, [self.detector.only(options.pop("kinds"))], progress=progress, **options)
+        scores, events = survey(corpus, self.detector.only(options.pop("kinds")), progress=progress, **options)
         return with_disruption_ids(to_frame(scores), events), events
 
     def movers(self, scores: pd.DataFrame, events: pd.DataFrame | None = None) -> pd.DataFrame:

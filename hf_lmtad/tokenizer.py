@@ -33,7 +33,7 @@ from hf_lmtad.tokenization.scheme import Scheme, check_scales, is_stated, sample
 from hf_lmtad.tokenization.steps import Steps
 from hf_lmtad.tokenization.vocabulary import OURS, PAD, SPECIAL, Vocabulary, grow_tokens
 
-COUNTS_FILE = "counts.safetensors"
+COUNTS_FILE, SCAN_FILE = "counts.safetensors", "scan.safetensors"
 TOKENIZER_FILES = frozenset({"tokenizer.json", "tokenizer_config.json", COUNTS_FILE})
 
 # Kept beside each tokenizer and not in it, where their closures would spoil its pickle and its `datasets` fingerprint.
@@ -47,7 +47,8 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
     It must define no `__init__`, or transformers reloads it as BPE.
     """
 
-    vocab_files_names = {"tokenizer_file": "tokenizer.json", "counts_file": COUNTS_FILE}  # noqa: RUF012
+    # A pipeline is given only a model and its tokenizer, and it is tokenizers that can have more files fetched.
+    vocab_files_names = {"tokenizer_file": "tokenizer.json", "counts_file": COUNTS_FILE, "scan_file": SCAN_FILE}  # noqa: RUF012
 
     @classmethod
     def fit(
@@ -80,25 +81,23 @@ class TrajectoryTokenizer(PreTrainedTokenizerFast):
         known = earlier.vocabulary.tokens if earlier else []
         tokens = grow_tokens(known, scheme, points, recipe.more_tokens(points, scheme))
         counted = Counter(earlier.counted if earlier else {}) + Counter(trajectories=len(points), points=len(points.x))
-        tokenizer = cls._of(tokens, {"scheme": asdict(scheme), "cut": cut.to_dict(), "counted": dict(counted)})
-        tokenizer.counts = recipe(tokenizer.vocabulary, cut, earlier.counts if earlier else {}).count(points)
-        return tokenizer
-
-    def with_tokens(self, tokens: Sequence[str], counts: dict[str, np.ndarray]) -> TrajectoryTokenizer:
-        tokenizer = self._of(tokens, self.init_kwargs["lmtad"])
-        tokenizer.counts = counts
+        settings = {"scheme": asdict(scheme), "cut": cut.to_dict(), "counted": dict(counted)}
+        tokenizer = cls.of(tokens, settings, earlier.counts if earlier else {})
+        tokenizer.counts = recipe(tokenizer.vocabulary, cut, tokenizer.counts).count(points)
         return tokenizer
 
     @classmethod
-    def _of(cls, tokens: Sequence[str], settings: dict[str, Any]) -> TrajectoryTokenizer:
+    def of(cls, tokens: Sequence[str], settings: dict[str, Any], counts: dict[str, np.ndarray]) -> TrajectoryTokenizer:
         backend = Tokenizer(models.WordLevel({token: i for i, token in enumerate(tokens)}, unk_token="[UNK]"))
         backend.pre_tokenizer = pre_tokenizers.Split("\t", "removed")
-        return cls(
+        tokenizer = cls(
             tokenizer_object=backend,
             **dict(zip(("pad_token", "bos_token", "eos_token", "unk_token"), SPECIAL, strict=True)),
             split_special_tokens=True,  # or a place named "[PAD]" would become padding
             lmtad=settings,
         )
+        tokenizer.counts = counts
+        return tokenizer
 
     @cached_property
     def scheme(self) -> Scheme:

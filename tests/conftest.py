@@ -33,10 +33,15 @@ def town():
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory):
-    """Trains the model of a given name once in a run, however many xdist workers ask for it."""
+def shared(tmp_path_factory):
+    """A folder that all xdist workers see."""
     own = tmp_path_factory.getbasetemp()
-    shared = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
+@pytest.fixture(scope="session")
+def trained(shared):
+    """Trains the model of a given name once in a run, however many xdist workers ask for it."""
 
     def once(name, data, **options):
         with FileLock(shared / f"{name}.lock"):
@@ -45,6 +50,26 @@ def trained(tmp_path_factory):
         return shared / name / "model"
 
     return once
+
+
+def scan_once(folder, points):
+    """Gives the scan's folder, which has data.csv beside it."""
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / "scan").exists():
+            folder.mkdir(exist_ok=True)
+            points.to_csv(folder / "data.csv", index=False)
+            hf_lmtad.scan(folder / "data.csv", folder / "scan", size="tiny", steps=20, alert_rate=0.05, progress=False)
+    return folder / "scan"
+
+
+@pytest.fixture(scope="session")
+def scanned_routes(shared):
+    return scan_once(shared / "scanned_routes", hf_lmtad.simulate_city(120).drop(columns="label"))
+
+
+@pytest.fixture(scope="session")
+def scanned_days(shared):
+    return scan_once(shared / "scanned_days", hf_lmtad.simulate_town(6, 30).drop(columns="label"))
 
 
 @pytest.fixture(scope="session")

@@ -75,7 +75,7 @@ def write_made_up(path, points, odd, reviewed=None, basemap=False, columns=(), b
     corpus = hf_lmtad.load_corpus(points, **load_options)
     scores, earlier = made_up_scores(corpus, odd, beyond_s, **dict(columns)), read_reviewed(reviewed)
     findings = findings_table(scores, corpus, earlier, positions=True)
-    write_page(path, Scored(corpus, scores, 3.0, None), Tables(findings, earlier), [], basemap)
+    write_page(path, Scored(corpus, scores, 3.0, None), Tables(findings, earlier), basemap)
     return findings
 
 

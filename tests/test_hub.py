@@ -9,8 +9,10 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from hf_lmtad.checkpoint.storage import FILES
+from hf_lmtad.checkpoint import storage
 from tests.hub_server import FIRST_COMMIT, Hub, Repository
+
+FILES = storage.FILES - {"scan.safetensors"}
 
 PUSHING = """
 import json, sys
@@ -18,7 +20,7 @@ import hf_lmtad
 from hf_lmtad.cli import main
 from transformers import pipeline
 
-routes, days, paper_days = sys.argv[1:]
+routes, days, paper_days, scanned = sys.argv[1:]
 outcomes = {}
 
 def attempt(name, call, *arguments, **options):
@@ -45,6 +47,9 @@ lmtad("existing public", "push", days, "org/existing-public", "--revision", "oth
 lmtad("thresholds", "push", paper_days, "org/existing-public")
 lmtad("asked", "push", days, "org/asked", "--public", "--publish-user-ids")
 lmtad("stays private", "push", days, "org/existing-private", "--public")
+lmtad("scan", "push", scanned, "org/scan")
+lmtad("scan by id", "score", "org/scan", f"{scanned}/../../data.csv", "--out", "scan-by-id.parquet")
+lmtad("public scan", "push", scanned, "org/public-scan", "--public", "--publish-user-ids")
 lmtad("broken", "push", routes, "org/broken")
 lmtad("dropped", "push", routes, "org/dropped")
 lmtad("broken training", *train, "--out", "kept", "--push-to", "org/broken")
@@ -97,7 +102,7 @@ def contents(folder):
 
 
 @pytest.fixture(scope="module")
-def pushed(tmp_path_factory, city, town, route_model, routine_model, paper_routine_model):
+def pushed(tmp_path_factory, city, town, route_model, routine_model, paper_routine_model, scanned_routes):
     folder = tmp_path_factory.mktemp("hub")
     city.to_csv(folder / "trips.csv", index=False)
     city[:3000].to_csv(folder / "some.csv", index=False)
@@ -112,7 +117,7 @@ def pushed(tmp_path_factory, city, town, route_model, routine_model, paper_routi
         hub.repositories |= {name: Repository(private=False) for name in ("org/existing-public", "me/existing-public")}
         hub.repositories["org/existing-private"] = Repository(private=True)
         before = contents(route_model)
-        run(PUSHING, route_model, routine_model, paper_routine_model)
+        run(PUSHING, route_model, routine_model, paper_routine_model, scanned_routes / "model")
         outcomes = json.loads((folder / "outcomes.json").read_text())
         yield SimpleNamespace(folder=folder, hub=hub, run=run, outcomes=outcomes, before=before)
 
@@ -193,6 +198,13 @@ def test_a_failed_upload_leaves_the_local_model_intact(pushed, route_model):
     assert contents(route_model) == pushed.before
     assert contents(pushed.folder / "kept") == contents(pushed.folder / "trained")
     assert not (pushed.folder / "never").exists()
+
+
+def test_a_scans_folds_and_register_go_only_into_a_private_upload(pushed, scanned_routes):
+    by_id, scanned = map(pd.read_parquet, (pushed.folder / "scan-by-id.parquet", scanned_routes / "scores.parquet"))
+    pd.testing.assert_series_equal(by_id["score"], scanned["score"], atol=1e-4)
+    public = pushed.hub.repositories["org/public-scan"].files()
+    assert public.keys() == FILES and b"scan_checksum" not in public["config.json"]
 
 
 def test_the_command_scores_by_id(pushed, expected):

@@ -11,6 +11,7 @@ from transformers import pipeline
 import hf_lmtad
 from hf_lmtad.monitor.alerts import Alerts
 from hf_lmtad.review import read_reviewed
+from hf_lmtad.scoring.register import NEW
 from tests.helpers import assert_same_result, long_trip, numbers, records
 
 STORED = Path(__file__).with_name("stored")
@@ -72,7 +73,7 @@ def test_after_a_late_point_the_live_score_is_that_of_all_points_so_far(request,
     np.testing.assert_allclose(numbers(revised["surprisal"]), numbers(own_nats), atol=1e-3)
     for name, own in feed.groupby("trajectory_id"):
         assert_same_result(monitor.finish(name), detect(own.to_dict("list")))
-    assert sum(len(reading.cache) for reading in monitor._scores.stepper.readings.values()) == 0
+    assert sum(len(reading.cache) for reading in monitor._judges.scores[NEW].stepper.readings.values()) == 0
 
 
 def test_a_point_beyond_the_window_is_late(detect_routes, city):

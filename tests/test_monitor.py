@@ -7,6 +7,7 @@ import pytest
 from transformers import pipeline
 
 import hf_lmtad
+from hf_lmtad.scoring.register import NEW
 from tests.helpers import assert_same_result, long_trip, numbers, records
 
 
@@ -82,7 +83,11 @@ def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, to
         final = monitor.finish(whole["trajectory_id"])
         assert_same_result(final, whole)
         assert final["start_time"] == whole["start_time"]
-    assert len(monitor) == sum(len(reading.cache) for reading in monitor._scores.stepper.readings.values()) == 0
+    assert (
+        len(monitor)
+        == sum(len(reading.cache) for reading in monitor._judges.scores[NEW].stepper.readings.values())
+        == 0
+    )
 
 
 def test_a_cache_that_turns_to_16_bits_keeps_its_scores(detect_routes, city, monkeypatch):
@@ -92,7 +97,9 @@ def test_a_cache_that_turns_to_16_bits_keeps_its_scores(detect_routes, city, mon
     monkeypatch.setattr("hf_lmtad.model.cache._MOST_EXACT_BYTES", 1 << 19)
     monitor = detect_routes.monitor(idle="never")
     packed = monitor.update(feed)
-    assert all(reading.cache.stores[0].dtype == np.int16 for reading in monitor._scores.stepper.readings.values())
+    assert all(
+        reading.cache.stores[0].dtype == np.int16 for reading in monitor._judges.scores[NEW].stepper.readings.values()
+    )
     for name in ("surprisal", "score"):
         np.testing.assert_allclose(numbers(packed[name]), numbers(exact[name]), atol=3e-3)
 

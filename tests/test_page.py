@@ -128,7 +128,7 @@ def test_findings_movers_and_events_link_to_each_other(visit, tmp_path):
     event = {"event_id": "e-1", "kind": "encounter", "start_time": start, "end_time": start + pd.Timedelta(hours=1)}
     event |= {"lat": 40.55, "lon": -74.05, "radius_m": 400, "user_ids": ["101", "102"], "score": 4, "text": MARKUP[2]}
     tables = Tables(findings, None, movers, pd.DataFrame([event | {"utc_offset_s": -4 * 3600}]))
-    write_page(tmp_path / "report.html", Scored(corpus, scores, 3.0, None), tables, [], False)
+    write_page(tmp_path / "report.html", Scored(corpus, scores, 3.0, None), tables, False)
     assert stored(tmp_path / "report.html")["events"][0]["start_time"].endswith("-04:00")  # its own clock
 
     page = visit(tmp_path / "report.html")

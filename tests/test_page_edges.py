@@ -21,8 +21,8 @@ def test_markup_in_ids_and_places_stays_text(visit, tmp_path):
     scores = made_up_scores(corpus, {f"{MARKUP[0]}/2024-01-01": [(MARKUP[1], 1, 2, 5.0)]})
     tokens = pd.DataFrame({"trajectory_id": scores["trajectory_id"][0], "point": range(5), "seen": MARKUP})
     tokens = tokens.assign(field=MARKUP[1], expected="<i>x</i>", expected_probability=0.5, surprisal=9.0)
-    scored = Scored(corpus, scores, None, lambda rows: tokens[::-1])
-    write_page(tmp_path / "report.html", scored, Tables(findings_table(scores, corpus, positions=True)), MARKUP, False)
+    scored = Scored(corpus, scores, None, lambda rows: tokens[::-1], notes=MARKUP)
+    write_page(tmp_path / "report.html", scored, Tables(findings_table(scores, corpus, positions=True)), False)
 
     page = visit(tmp_path / "report.html")
     assert all(text in page.inner_text("#notes") for text in MARKUP)

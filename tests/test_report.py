@@ -38,7 +38,7 @@ def test_445_000_trajectories_fit_and_rare_kinds_stay(city, tmp_path):
     scores = scores.iloc[rows].reset_index(drop=True)
     scores.at[444_999, "spans"] = [scores["spans"][0][0] | {"kind": "silence", "score": 1.0}]
     findings, path = findings_table(scores, positions=True), tmp_path / "report.html"
-    write_page(path, Scored(corpus.select(rows), scores, 3.0, None), Tables(findings), [], False)
+    write_page(path, Scored(corpus.select(rows), scores, 3.0, None), Tables(findings), False)
     contents = stored(path)
     assert path.stat().st_size < 15e6
     weakest = dict(zip(contents["findings"]["columns"], contents["findings"]["rows"][-1], strict=True))

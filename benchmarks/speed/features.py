@@ -100,7 +100,7 @@ def _rows(
 
     def report() -> None:
         scored = Scored(corpus, scores, 5, lambda rows: detect.explain(corpus.select(rows)))
-        write_page(out.with_suffix(".html"), scored, Tables(findings_table(scores, corpus, positions=True)), [], False)
+        write_page(out.with_suffix(".html"), scored, Tables(findings_table(scores, corpus, positions=True)), False)
 
     yield "report", "library", cost_of(report), "score", score.seconds
     feed = frame.iloc[live_order(points.lengths)] if kind == "route" else frame.sort_values("time", kind="stable")

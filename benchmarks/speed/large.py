@@ -55,14 +55,13 @@ def loaded(path: Path) -> tuple[int, float, float]:
 def tokenized(path: Path) -> tuple[int, float, float]:
     """Load, fit a tokenizer on the first million points, and tokenize everything."""
     from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
-    from hf_lmtad.scoring.corpora import corpus_parts
-    from hf_lmtad.scoring.threads import in_parallel
+    from hf_lmtad.scoring.threads import in_parallel, parts_of
     from hf_lmtad.tokenizer import TrajectoryTokenizer
 
     start = time.perf_counter()
     corpus = load_corpus(path)
     tokenizer = TrajectoryTokenizer.fit(next(iter_trajectories(corpus, 1_000_000)), cut_of(corpus))
-    parts = corpus_parts(corpus, 250_000)
+    parts = parts_of(corpus.with_format("numpy")["n_points"][:], 250_000)
     sum(in_parallel(lambda part: len(tokenizer.steps(to_trajectories(corpus, part)).point), parts))
     return sum(corpus["n_points"][:]), time.perf_counter() - start, _peak_gb()
 

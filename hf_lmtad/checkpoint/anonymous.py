@@ -1,4 +1,4 @@
-"""A copy of a route model that knows no mover, for a public repository."""
+"""Copies of a model that say less about who moved, for a public repository."""
 
 import copy
 
@@ -11,6 +11,14 @@ from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenization.vocabulary import OURS
 
 
+def without_scan(detector: Detector) -> Detector:
+    """A scan's register would tell anyone who can guess an id when that mover was under way."""
+    alone = Detector(copy.deepcopy(detector.engine.model), detector.tokenizer)
+    alone.calibration = detector.calibration
+    seal(alone, summary_of(detector))
+    return alone
+
+
 def without_movers(detector: Detector) -> Detector:
     """It scores everyone as the original scores a newcomer. Other tokens keep their ids."""
     tokenizer, model = detector.tokenizer, copy.deepcopy(detector.engine.model)
@@ -21,7 +29,7 @@ def without_movers(detector: Detector) -> Detector:
         layer.weight.data[movers] = layer.weight.data[Movers(tokenizer.vocabulary).newcomer].clone()
     ranges = tokenizer.counts["ranges"]
     counts = tokenizer.counts | {"ranges": ranges[~np.isin(ranges[:, 0], movers)]}
-    anonymous = Detector(model, tokenizer.with_tokens(tokens, counts))
+    anonymous = Detector(model, tokenizer.of(tokens, tokenizer.init_kwargs["lmtad"], counts))
     anonymous.calibration = detector.calibration
     seal(anonymous, summary_of(detector))
     return anonymous

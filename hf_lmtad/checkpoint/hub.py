@@ -8,7 +8,7 @@ from huggingface_hub import CommitInfo, CommitOperationAdd, HfApi
 from huggingface_hub.errors import HfHubHTTPError, HFValidationError
 from huggingface_hub.utils import httpx, validate_repo_id
 
-from hf_lmtad.checkpoint.anonymous import without_movers
+from hf_lmtad.checkpoint.anonymous import without_movers, without_scan
 from hf_lmtad.checkpoint.storage import write_checkpoint
 from hf_lmtad.errors import InputError
 from hf_lmtad.recipes.personal import fields_with_user_text, known_movers
@@ -32,6 +32,8 @@ def push(
 ) -> CommitInfo:
     """Upload in one commit. Only `private=False` allows a public repository; a private one stays private."""
     require_repo_id(repo_id)
+    if private is False and detector.scan:
+        detector = without_scan(detector)
     left_out = known_movers(detector.tokenizer.vocabulary) if private is False and not publish_user_ids else []
     if left_out:
         detector = without_movers(detector)

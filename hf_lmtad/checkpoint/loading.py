@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from transformers import GPT2Config, GPT2LMHeadModel
 from transformers.utils import SAFE_WEIGHTS_NAME, cached_file
 
@@ -14,6 +13,7 @@ from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
 from hf_lmtad.checkpoint.storage import open_detector, require_readable, seal, summary_of
 from hf_lmtad.errors import InputError
 from hf_lmtad.files import require_checkpoint
+from hf_lmtad.model.network import model_holding
 from hf_lmtad.scoring.calibration import Calibration
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.tokenizer import TrajectoryTokenizer
@@ -37,9 +37,7 @@ def adopt(model: Any, tokenizer: TrajectoryTokenizer | None, alert_rate: float) 
         raise InputError("pass the tokenizer that this model was trained with, as tokenizer=")
     if not all(weight.isfinite().all() for weight in model.parameters()):
         raise InputError("this model's training diverged: some of its weights are not numbers")
-    with torch.random.fork_rng([]):  # a new model draws its weights
-        own = GPT2LMHeadModel(copy.deepcopy(model.config))
-    own.load_state_dict(model.state_dict())
+    own = model_holding(copy.deepcopy(model.config), model.state_dict())
     detector = Detector(own.to(model.device), tokenizer)
     papers_threshold = np.inf if tokenizer.recipe.flags_by_perplexity else None
     detector.calibration = Calibration(detector.recipe.statistics, {}, alert_rate, threshold=papers_threshold)

@@ -45,7 +45,6 @@ def scan(data: str, out: Path, **options: Any) -> None:
     scores = hf_lmtad.scan(data, out, progress=_shows_progress(), **options)
     print_findings(scores, out, alert_rate=options.get("alert_rate"))
     print(f"\nOpen {out / 'report.html'}. For tomorrow's data: lmtad score {out / 'model'} DATA --out scores.csv")
-    print("That model has learnt this file, and finds less in it. To apply verdicts here, scan again with --reviewed.")
 
 
 def train(data: str, out: Path, **options: Any) -> None:

@@ -10,6 +10,7 @@ from hf_lmtad.fleet.happenings import ENCOUNTER
 from hf_lmtad.fleet.sheets import EVENTS, MOVERS
 from hf_lmtad.output.spreadsheet import without_apostrophes
 from hf_lmtad.review import SET_ASIDE
+from hf_lmtad.scoring.results import is_only_ranked
 from hf_lmtad.words import place
 
 _MOST_OF_A_KIND = 3  # or one common kind would fill the list
@@ -20,7 +21,7 @@ _FLEET_P = 0.05
 def print_findings(scores: pd.DataFrame, folder: Path, count: int = 10, alert_rate: float | None = None) -> None:
     """`folder` is the output of the scan that gave `scores`."""
     findings = _read(folder / "findings.csv")
-    if (scores["is_anomaly"].isna() & scores["score"].notna()).any():  # impossible fixes are flagged even then
+    if is_only_ranked(scores):
         print("There is too little data to flag behaviour at this alert rate. The most unusual is listed.")
     else:
         print(f"Flagged {scores['is_anomaly'].sum():,} of {len(scores):,} trajectories.")

@@ -24,6 +24,12 @@ def mover_name(user_id: Any, trajectory_id: Any) -> str:
     return user_id if isinstance(user_id, str) else _ADDED_BY_CUTTING.sub("", str(trajectory_id))
 
 
+def track_name(user_id: Any, trajectory_id: Any) -> str:
+    """The same for all trips that were cut from one track, in any file and in a live feed."""
+    user = user_id if isinstance(user_id, str) else ""
+    return f"{user}\t{_ADDED_BY_CUTTING.sub('', str(trajectory_id)).removeprefix(f'{user}/')}"
+
+
 def mover_names(points: Trajectories) -> np.ndarray:
     return objects(map(mover_name, points.user_id.tolist(), points.trajectory_id.tolist(), strict=True))
 
@@ -33,6 +39,11 @@ def first_values(trajectories: Trajectories, values: np.ndarray) -> np.ndarray:
     if np.count_nonzero(trajectories.lengths) == len(trajectories):
         return values[trajectories.offsets[:-1]]
     return np.append(values, np.nan)[np.where(trajectories.lengths > 0, trajectories.offsets[:-1], -1)]
+
+
+def last_values(trajectories: Trajectories, values: np.ndarray) -> np.ndarray:
+    """Of each trajectory's last point; NaN if it has none."""
+    return np.append(values, np.nan)[np.where(trajectories.lengths > 0, trajectories.offsets[1:] - 1, -1)]
 
 
 def as_datetimes(seconds: np.ndarray) -> np.ndarray:

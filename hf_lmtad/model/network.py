@@ -1,6 +1,6 @@
 """The GPT-2 itself, and its stock forward pass over summed embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,14 @@ def new_model(size: Size, tokens: int, window: int, dropout: float, **config: An
     }
     model = GPT2LMHeadModel(GPT2Config(**usual | config))
     model.loss_type = "ForCausalLM"  # or the loss that it reports is too low, by one token in each sequence
+    return model
+
+
+def model_holding(config: GPT2Config, weights: Mapping[str, torch.Tensor]) -> GPT2LMHeadModel:
+    """A float32 model with a copy of these weights. A head that is tied to the embeddings may be left out."""
+    with torch.random.fork_rng([]):  # a new model draws its weights
+        model = GPT2LMHeadModel(config)
+    model.load_state_dict({"lm_head.weight": weights["transformer.wte.weight"], **weights})
     return model
 
 

@@ -19,13 +19,12 @@ from hf_lmtad.corpus.trips import NO_ID
 from hf_lmtad.errors import InputError
 from hf_lmtad.monitor.alerts import Alerts, may_have_news
 from hf_lmtad.monitor.clock import FeedClock
+from hf_lmtad.monitor.judges import Judges
 from hf_lmtad.monitor.live_stays import LiveStays
 from hf_lmtad.monitor.live_trips import LiveTrips, has_not_moved, is_log
 from hf_lmtad.monitor.ordering import Order
-from hf_lmtad.monitor.overdue import Overdue
 from hf_lmtad.monitor.patience import patience_for
 from hf_lmtad.monitor.roster import Outcome, Roster
-from hf_lmtad.monitor.running import RunningScores
 from hf_lmtad.monitor.state import Journal, read_state, write_state
 from hf_lmtad.monitor.tracks import Arrival, PointFormat, Track
 from hf_lmtad.reading.times import parse_times
@@ -69,13 +68,12 @@ class Monitor:
         patience = self._patience = patience_for(detector.recipe, idle, max_late)
         scheme, cut, self._clock = detector.recipe.scheme, point_format.cut, FeedClock(patience)
         order = Order(patience, self._clock, has_visits=cut.kind == "routine" and not cut.staypoints)
-        self._scores = RunningScores(detector, point_format, patience, self._alert_rate)
+        self._judges = Judges(detector, point_format, patience, self._alert_rate)
         self._roster = Roster(
-            point_format, order, LiveTrips(point_format, patience), self._scores, max_live, max_points
+            point_format, order, LiveTrips(point_format, patience), self._judges, max_live, max_points
         )
         self._stays = LiveStays(point_format, order, max_live, max_points)
         self._awaits_leaving = cut.staypoints or "duration" in (*scheme.predict, *scheme.context)
-        self._overdue = Overdue(detector, self._scores.stepper, point_format, self._alert_rate)
         self._open = {"tracks": self._roster.tracks, "stays": self._stays.stays}
         self._undelivered: list[dict[str, Any]] = []  # of what `finish` had to close besides
 
@@ -205,7 +203,7 @@ class Monitor:
         return silent_s > patience.still_idle_s or not has_not_moved(track)
 
     def _overdue_alerts(self, now_s: float, since_s: float) -> list[dict[str, Any]]:
-        found = self._overdue.alerts(self._roster.tracks.values(), now_s, since_s)
+        found = self._judges.overdue(self._roster.tracks.values(), now_s, since_s)
         for track, alert in found:
             self._note(track, [alert])
         return [alert for _, alert in found]

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from itertools import batched
 from typing import Any
 
+from hf_lmtad.monitor.judges import Judges
 from hf_lmtad.monitor.live_trips import LiveTrips
 from hf_lmtad.monitor.ordering import ANEW, Order
-from hf_lmtad.monitor.running import RunningScores
 from hf_lmtad.monitor.tracks import Arrival, PointFormat, Track
 
 _MOST_AT_ONCE = 4096  # tracks, which bounds the memory that one step needs
@@ -30,11 +30,11 @@ class Roster:
         point_format: PointFormat,
         order: Order,
         trips: LiveTrips,
-        scores: RunningScores,
+        judges: Judges,
         max_live: int,
         max_points: int,
     ) -> None:
-        self._format, self._order, self._trips, self._scores = point_format, order, trips, scores
+        self._format, self._order, self._trips, self._judges = point_format, order, trips, judges
         self._max_live, self._max_points, self._is_routine = max_live, max_points, point_format.cut.kind == "routine"
         self.tracks: OrderedDict[str, Track] = OrderedDict()  # the stalest first
         self.days: dict[str | None, Track] = {}  # each user's open day
@@ -64,7 +64,7 @@ class Roster:
                 for start, before in zip(starts, [0, *starts], strict=False):
                     outcome.closed.append((places[k], moved[k]))
                     moved[k] = self._split(moved[k], start - before)
-            self._scores.fill(results, moved)
+            self._judges.fill(results, moved)
             outcome.alerting |= {track: own for track, own in zip(moved, results, strict=True) if own["alert"]}
 
     def take_held(self, track: Track, i: int, outcome: Outcome) -> None:
@@ -76,13 +76,13 @@ class Roster:
             for track in some:
                 self._open(track, self._format.is_day(track.trajectory_id, track.user_id, track.points[0]))
             list(self._trips.new_trips(some))  # every cut among these points has been made
-            self._scores.catch_up(some)
+            self._judges.catch_up(some)
 
     def close(self, track: Track) -> Track:
         del self.tracks[track.trajectory_id]
         if self.days.get(track.user_id) is track:
             del self.days[track.user_id]
-        self._scores.forget(track)
+        self._judges.forget(track)
         return track
 
     def _admit(self, arrival: Arrival, outcome: Outcome, is_trusted: bool) -> Track | None:

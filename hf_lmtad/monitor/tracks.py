@@ -71,6 +71,7 @@ class Track:
     told: Sequence[tuple[str, float, float]] = ()  # of each finding given: its category, and where it begins and ends
     told_score: float | None = None  # when it was last searched for findings
     overdue_s: float | None = None  # the time of the last fix after which it was said to be overdue
+    fold: int | None = None  # whose model reads it, once one has
     cursor: Cursor | None = None
     bookmark: Cursor | None = None  # from which a long track is read again after a late point
     revised: int | None = None  # the first point that has changed since the model read it

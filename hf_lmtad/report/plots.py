@@ -10,9 +10,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from datasets import Dataset
 
-from hf_lmtad.checkpoint.cut_short import cut_short_notes
-from hf_lmtad.checkpoint.storage import summary_of
-from hf_lmtad.corpus import load_corpus, to_trajectories
+from hf_lmtad.corpus import load_corpus
 from hf_lmtad.errors import InputError
 from hf_lmtad.fleet import with_event_ids
 from hf_lmtad.output.destinations import is_report, staged_file
@@ -56,9 +54,8 @@ def write_report(
         corpus = load_corpus(data, like=detect.cut, **load_options)
         scores, events = detect.scores_and_events(corpus, alert_rate=alert_rate, kinds=kinds, progress=progress)
         scored = _scored(detect, corpus, scores, alert_rate, kinds)
-        notes = cut_short_notes(summary_of(detect.detector))
         findings = with_event_ids(findings_table(scores, corpus, earlier, positions=True), events)
-        write_page(draft, scored, Tables(findings, earlier, detect.movers(scores), events), notes, basemap)
+        write_page(draft, scored, Tables(findings, earlier, detect.movers(scores), events), basemap)
     return Path(out)
 
 
@@ -134,13 +131,6 @@ def _titled(spec: Spec, title: str) -> go.Figure:
 def _scored(
     detect: TrajectoryAnomalyPipeline, corpus: Dataset, scores: pd.DataFrame, alert_rate: float | None, kinds: Kinds
 ) -> Scored:
-    detector = detect.detector_for(kinds)
     if scores["score"].isna().all():
         logger.warning("No trajectory could be scored; most have the status %s", scores["status"].mode()[0])
-
-    def explain(rows: np.ndarray) -> pd.DataFrame:
-        return detector.explain(to_trajectories(corpus, rows))
-
-    calibration, rate = detector.calibration, alert_rate or detect.chosen_rate
-    by_user = calibration.user_score_thresholds(rate)
-    return Scored(corpus, scores, calibration.score_threshold(rate), explain, by_user)
+    return Scored.by(detect.detector_for(kinds), corpus, scores, alert_rate or detect.chosen_rate)

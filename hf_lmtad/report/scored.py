@@ -1,6 +1,6 @@
 """A corpus with its scores, by position in it. The page and the notebook's plots are both drawn from this."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,8 +8,12 @@ import numpy as np
 import pandas as pd
 from datasets import Dataset
 
-from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.checkpoint.cut_short import cut_short_notes
+from hf_lmtad.checkpoint.storage import summary_of
+from hf_lmtad.corpus import Trajectories, cut_of, iter_trajectories, to_trajectories
 from hf_lmtad.corpus.dataset import knows_offsets
+from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.register import NEW
 
 Explain = Callable[[np.ndarray], pd.DataFrame]
 
@@ -23,6 +27,22 @@ class Scored:
     threshold: float | None
     explain: Explain  # gives the predicted tokens of the trajectories at some positions
     user_thresholds: Mapping[str, float] = field(default_factory=dict)
+    notes: Sequence[str] = ()  # on the model
+
+    @classmethod
+    def by(cls, detector: Detector, corpus: Dataset, scores: pd.DataFrame, alert_rate: float | None = None) -> Scored:
+        def explain(rows: np.ndarray) -> pd.DataFrame:
+            return detector.explain(to_trajectories(corpus, rows))
+
+        calibration, notes = detector.calibration, cut_short_notes(summary_of(detector))
+        if scan := detector.scan:
+            scanned = sum(np.count_nonzero(scan.register.fold_of(own) != NEW) for own in iter_trajectories(corpus))
+            if scanned:
+                which = "Each trajectory" if scanned == len(corpus) else f"Each of {scanned:,} scanned trajectories"
+                notes.append(f"{which} was scored by one of {len(scan.others) + 1} models, which never saw it")
+                calibration = detector.judges[0].calibration  # whose threshold is the lower
+        by_user = calibration.user_score_thresholds(alert_rate)
+        return cls(corpus, scores, calibration.score_threshold(alert_rate), explain, by_user, notes)
 
     def __post_init__(self) -> None:
         self.cut = cut_of(self.corpus)

@@ -15,6 +15,7 @@ from hf_lmtad.scoring.held_out import HeldOut
 
 _TIE = 1e-4  # rounding differs a little from batch to batch, and must not decide a tie
 _STORED_ROUNDING = 0.02  # held-out statistics are kept in half precision
+_LISTED_BEHAVIOUR = 20  # trips, about a morning's review
 _ALLOWANCES = ("allowance", "live_allowance", "position_allowance")
 
 type Kinds = str | Sequence[str] | None  # of findings; several in one text are apart by commas
@@ -117,14 +118,21 @@ class Calibration:
         # Asked for stops or slow running, nobody wants a trip excused by the time that those very things took.
         return narrowed.ranked_among(HeldOut.from_text(self.held_out), ("distance", "gap"))
 
-    def listing_the_strongest(self, count: int) -> Calibration:
-        """For a scan, whose reader wants the strongest behaviour even where a trip's length has excused it."""
+    def for_the_scanned(self) -> Calibration:
+        """For the trajectories of a scan's own file, which are the held-out ones.
+
+        Each one's own score must not count against it. Leaving out the highest gives all the same p-value as that.
+        """
+        return replace(self, scores=self.scores[:-1], listed_from=self._strongest_from())
+
+    def _strongest_from(self) -> float:
+        """A scan's reader wants the strongest behaviour, even where a trip's length has excused it."""
         if not (self.held_out and self.allowance.knots):
-            return self
+            return np.inf
         held_out = HeldOut.from_text(self.held_out)
         behaviour = self.score(held_out.values, held_out.sizes, finished=True).behaviour[held_out.is_original]
-        strongest = np.sort(behaviour[behaviour > HIGH_NATS])[-count:]
-        return replace(self, listed_from=strongest.min(initial=np.inf) - _STORED_ROUNDING)
+        strongest = np.sort(behaviour[behaviour > HIGH_NATS])[-_LISTED_BEHAVIOUR:]
+        return strongest.min(initial=np.inf) - _STORED_ROUNDING
 
     def ranked_among(self, held_out: HeldOut, sizes: Sequence[str]) -> Calibration:
         """With the levels, allowances and held-out scores that go with its scales."""

@@ -24,11 +24,11 @@ _MOST_WAITING_BYTES = 2**24  # in memory
 type _Part = tuple[pa.Table, Summaries | None]  # its results, and what episodes of trips need
 
 
-def corpus_parts(corpus: Dataset, part_points: int | None = None) -> list[slice]:
+def corpus_parts(corpus: Dataset) -> list[slice]:
     """Episodes need all of a user's days in one part."""
     rows = columns_in(corpus, ["user_id", "n_points"])
     user_id = rows["user_id"].to_pandas() if cut_of(corpus).kind == "routine" else None
-    return parts_of(rows["n_points"].to_numpy(), part_points, user_id)
+    return parts_of(rows["n_points"].to_numpy(), user_id=user_id)
 
 
 def score_parts(

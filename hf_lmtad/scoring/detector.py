@@ -1,6 +1,8 @@
 """From trajectories to results. Batches and the live monitor both go through a recipe's `measure`, and `judge`."""
 
+from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +18,8 @@ from hf_lmtad.recipes.explanations import step_table
 from hf_lmtad.recipes.scales import HIGH_SHARE
 from hf_lmtad.scoring.calibration import Calibration, Kinds, Scores, statistics_for
 from hf_lmtad.scoring.held_out import HeldOut
-from hf_lmtad.scoring.results import Results, Verdicts
+from hf_lmtad.scoring.register import NEW, Register
+from hf_lmtad.scoring.results import Results, Verdicts, joined
 from hf_lmtad.scoring.spans import Case, spans_of
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 
@@ -29,11 +32,27 @@ class Judged(NamedTuple):
     p_values: np.ndarray  # (trajectories, statistics): as if each were the whole score
 
 
+class Scan(NamedTuple):
+    """What a scan leaves beside the model of its first fold. A model finds little in what it was trained on."""
+
+    register: Register
+    others: Sequence[Detector]  # of the later folds
+
+
+class Share(NamedTuple):
+    """Some trajectories, and a detector that never saw them."""
+
+    judge: Detector
+    points: Trajectories
+    rows: np.ndarray  # their positions among all
+
+
 class Detector:
     calibration: Calibration  # set once there is one
+    scan: Scan | None = None
 
-    def __init__(self, model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer) -> None:
-        self.tokenizer, self.recipe, self.engine = tokenizer, tokenizer.recipe, Engine(model)
+    def __init__(self, model: GPT2LMHeadModel, tokenizer: TrajectoryTokenizer, stock_forward: bool = False) -> None:
+        self.tokenizer, self.recipe, self.engine = tokenizer, tokenizer.recipe, Engine(model, stock_forward)
         self.heads = {reading: Heads(model, ids) for reading, ids in self.recipe.heads().items()}
         self._narrowed: dict[tuple[str, ...], Detector] = {}
 
@@ -43,16 +62,47 @@ class Detector:
             return self
         names = tuple(statistic.name for statistic in statistics_for(self.recipe.statistics, kinds))
         if names not in self._narrowed:
-            narrowed = copy(self)
-            narrowed.calibration, narrowed._narrowed = self.calibration.only(kinds), {}
-            self._narrowed[names] = narrowed
+            self._narrowed[names] = self._with(self.calibration.only(kinds), self.scan)
         return self._narrowed[names]
+
+    def _with(self, calibration: Calibration, scan: Scan | None) -> Detector:
+        twin = copy(self)
+        twin.calibration, twin.scan, twin._narrowed = calibration, scan, {}
+        vars(twin).pop("_fold_judges", None)
+        return twin
+
+    @cached_property
+    def _fold_judges(self) -> list[Detector]:
+        if not self.scan:
+            return []
+        calibration = self.calibration.for_the_scanned()
+        return [own._with(calibration, None) for own in (self, *self.scan.others)]
+
+    @property
+    def judges(self) -> dict[int, Detector]:
+        """For the trajectories of each fold of a scan, and for NEW ones."""
+        return {NEW: self} | dict(enumerate(self._fold_judges))
+
+    def shares(self, points: Trajectories) -> list[Share]:
+        fold = self.scan.register.fold_of(points) if self.scan else np.full(len(points), NEW)
+        if (fold == NEW).all():
+            return [Share(self, points, np.arange(len(points)))]
+        rows = {number: np.flatnonzero(fold == number) for number in np.unique(fold).tolist()}
+        return [Share(self.judges[number], points.take(own), own) for number, own in rows.items()]
 
     def measure(self, points: Trajectories, finished: bool = True, explain: bool = False) -> Measured:
         return self.recipe.measure(Pass(self.engine, self.heads, points, finished), explain)
 
     def explain(self, points: Trajectories) -> pd.DataFrame:
-        return step_table(self.measure(points, explain=True).seen, self.tokenizer.vocabulary)
+        """The trajectories keep their order."""
+        shares = self.shares(points)
+        tables = [
+            step_table(judge.measure(own, explain=True).seen, judge.tokenizer.vocabulary) for judge, own, _ in shares
+        ]
+        if len(tables) == 1:
+            return tables[0]
+        table, ids = pd.concat(tables), pd.Index(pd.unique(points.trajectory_id))
+        return table.iloc[ids.get_indexer(table["trajectory_id"]).argsort(kind="stable")].reset_index(drop=True)
 
     def table(self, measured: Measured) -> HeldOut:
         """The statistics side by side, with NaN for those that a trajectory lacks."""
@@ -105,7 +155,9 @@ class Detector:
         return np.where(tokens > 0, nats, np.nan)
 
     def score(self, points: Trajectories, alert_rate: float | None = None, finished: bool = True) -> Results:
-        return self.results(self.measure(points, finished), alert_rate, finished)
+        shares = self.shares(points)
+        results = [judge.results(judge.measure(own, finished), alert_rate, finished) for judge, own, _ in shares]
+        return joined(points, results, np.concatenate([share.rows for share in shares]))
 
     def results(self, measured: Measured, alert_rate: float | None, finished: bool) -> Results:
         points, judged = measured.seen.points, self.judge(measured, alert_rate, finished)

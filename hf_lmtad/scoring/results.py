@@ -153,6 +153,8 @@ class Results:
 
 def joined(points: Trajectories, parts: Sequence[Results], order: np.ndarray | None = None) -> Results:
     """The results of `points` from those of its parts. `order` gives the position in `points` of each part's rows."""
+    if len(parts) == 1:
+        return parts[0]
     order = np.arange(len(points)) if order is None else order
     back, starts = np.argsort(order), offsets_of(np.array([len(part.points) for part in parts]))
     surprisal = np.empty(len(points.x))
@@ -169,6 +171,11 @@ def joined(points: Trajectories, parts: Sequence[Results], order: np.ndarray | N
         {name: np.concatenate([part.rarities[name] for part in parts])[back] for name in parts[0].rarities},
         np.concatenate([part.odd_kinds for part in parts])[back],
     )
+
+
+def is_only_ranked(scores: pd.DataFrame) -> bool:
+    """Too few trajectories were held out to flag behaviour. Impossible fixes are flagged even then."""
+    return bool((scores["is_anomaly"].isna() & scores["score"].notna()).any())
 
 
 def nullable(values: np.ndarray) -> pa.Array:

@@ -20,18 +20,18 @@ MAX_TOKENS = 500_000
 MOST_PREDICTED, MOST_OTHERS = 4000, 50_000
 
 
-def _ids_by_value(name: str, tokens: Sequence[str]) -> dict[str, int]:
+def _ids_by_value(name: str, ids: Mapping[str, int]) -> dict[str, int]:
     prefix = f"{name}:"
-    return {token[len(prefix) :]: i for i, token in enumerate(tokens) if token.startswith(prefix)}
+    return {token[len(prefix) :]: i for token, i in ids.items() if token.startswith(prefix)}
 
 
 class FieldIds:
     """One field's tokens: `name:value` for each known value, and `name?` for all others."""
 
-    def __init__(self, field: Field, tokens: Sequence[str]) -> None:
+    def __init__(self, field: Field, ids: Mapping[str, int]) -> None:
         self.field = field
-        self.unknown = tokens.index(f"{field.name}?")
-        known = _ids_by_value(field.name, tokens)
+        self.unknown = ids[f"{field.name}?"]
+        known = _ids_by_value(field.name, ids)
         self.ids = np.array([*known.values(), self.unknown])
         if field.words:
             codes = np.array([*map(int, known), MISSING])
@@ -53,13 +53,13 @@ class FieldIds:
 class Vocabulary:
     def __init__(self, scheme: Scheme, tokens: Sequence[str]) -> None:
         self.scheme, self.tokens = scheme, list(tokens)
-        self.columns = {name: FieldIds(field_named(name, scheme), self.tokens) for name in _names(scheme)}
         self.ids = {token: i for i, token in enumerate(self.tokens)}
+        self.columns = {name: FieldIds(field_named(name, scheme), self.ids) for name in _names(scheme)}
         self._by_name: dict[str, Mapping[str, int]] = {}
 
     def ids_by_value(self, name: str) -> Mapping[str, int]:
         if name not in self._by_name:  # it takes a pass over all tokens
-            self._by_name[name] = _ids_by_value(name, self.tokens)
+            self._by_name[name] = _ids_by_value(name, self.ids)
         return self._by_name[name]
 
     def predicted_ids(self) -> list[np.ndarray]:

@@ -8,14 +8,16 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from datasets import Dataset
 
 from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
 from hf_lmtad.checkpoint.storage import seal, summary_of
-from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
+from hf_lmtad.corpus import Trajectories, cut_of, iter_trajectories, to_trajectories
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring.calibration import Kinds, statistics_for
-from hf_lmtad.scoring.detector import Detector
+from hf_lmtad.scoring.detector import Detector, Scan
+from hf_lmtad.scoring.register import Register
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.calibrating import calibrate_on, use_paper_thresholds
 from hf_lmtad.training.continuing import Start
@@ -48,8 +50,9 @@ def fit_folds(
     splits = split_corpus(corpus, settings.seed, cross_fit)
     if len(splits) > 1 and not cross_fit:
         splits.insert(0, with_everything(splits[0]))
-    courses = [_course(corpus, split, settings, earlier) for split in splits]
-    statistics_for(courses[0].tokenizer.recipe.statistics, kinds)  # a mistyped kind must not cost a whole run
+    first = _course(corpus, splits[0], settings, earlier)
+    statistics_for(first.tokenizer.recipe.statistics, kinds)  # a mistyped kind must not cost a whole run
+    courses = [first, *(_course(corpus, split, settings, earlier) for split in splits[1:])]
     fitted = _train_all(courses, settings, folder, earlier)
     folds = [Fold(Detector(fitted[k].model, courses[k].tokenizer), split) for k, split in enumerate(splits)]
     # The kept model's figures count; but if any model was cut short, so is the calibration that they share.
@@ -60,11 +63,20 @@ def fit_folds(
     kept, training = folds[0].detector, courses[0].training
     if kept.recipe.flags_by_perplexity and settings.alert_rate is None:
         use_paper_thresholds(kept, training, earlier.calibration.user_thresholds if earlier else {})
+    if cross_fit:
+        kept.scan = _scan_of(folds, corpus)
     before = summary_of(earlier) if earlier else {"trajectories": 0, "points": 0}
     sizes = {"trajectories": before["trajectories"] + len(training), "points": before["points"] + len(training.x)}
     held_out = {"held_out_perplexity": perplexity, "cross_fitted": len(folds) > 1}
     seal(kept, sizes | figures | held_out | {"seed": settings.seed})
     return folds
+
+
+def _scan_of(folds: Sequence[Fold], corpus: Dataset) -> Scan:
+    fold_of = np.empty(len(corpus), int)
+    for number, fold in enumerate(folds):
+        fold_of[fold.split.unseen] = number
+    return Scan(Register.of(iter_trajectories(corpus), fold_of), [fold.detector for fold in folds[1:]])
 
 
 def _course(corpus: Dataset, split: Split, settings: Settings, earlier: Detector | None) -> _Course:
@@ -82,10 +94,10 @@ def _train_all(courses: Sequence[_Course], settings: Settings, folder: Path, ear
     for number, course in enumerate(courses):
         resumable = folder / f"{number}-{_fingerprint(course, settings, earlier)}"
         # A terminal has room for one progress bar at a time.
-        own = replace(settings, progress=False) if settings.threads_each and number else settings
+        own = replace(settings, progress=False) if settings.is_side_by_side and number else settings
         jobs.append(partial(fit_model, *course, own, resumable, start))
     logger.info("%s, to predict %s", _announcement(settings, courses), ", ".join(courses[0].tokenizer.scheme.predict))
-    return all_at_once(jobs) if settings.threads_each else [job() for job in jobs]
+    return all_at_once(jobs) if settings.is_side_by_side else [job() for job in jobs]
 
 
 def _calibrate_all(folds: Sequence[Fold], corpus: Dataset, settings: Settings) -> float:
@@ -102,7 +114,7 @@ def _announcement(settings: Settings, courses: Sequence[_Course]) -> str:
     most = max(len(course.training) for course in courses)
     if len(courses) == 1:
         return f"Training on {most:,} trajectories"
-    how = "side by side" if settings.threads_each else "in turn"
+    how = "side by side" if settings.is_side_by_side else "in turn"
     return f"Training {len(courses)} models {how}, on up to {most:,} trajectories each"
 
 

@@ -74,7 +74,7 @@ def fit_model(
         EarlyStoppingCallback(PATIENCE),
     ]
     if settings.seconds_each:  # models that train side by side may share a core, so each has all of the time
-        callbacks.append(Deadline(settings.seconds_each * (settings.models if settings.threads_each else 1)))
+        callbacks.append(Deadline(settings.seconds_each * (settings.models if settings.is_side_by_side else 1)))
     if start:
         share = len(training.x) / (len(training.x) + start.points)
         callbacks.append(Restraint(learner, free_tokens(start, tokenizer, steps), share**2))

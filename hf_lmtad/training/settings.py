@@ -32,6 +32,10 @@ class Settings:
     threads_each: int | None = None  # if they train side by side
 
     @property
+    def is_side_by_side(self) -> bool:
+        return self.threads_each is not None
+
+    @property
     def seconds_each(self) -> float | None:
         return self.minutes and 60 * self.minutes / self.models
 

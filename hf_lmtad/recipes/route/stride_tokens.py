@@ -84,7 +84,7 @@ class StrideTokens:
         self._first = {name: vocabulary.ids[f"{OURS}{name}:0"] for name in self._sizes}
         self.heads = ["heading", *bins_of(self._scheme, SHORT)]
         self._context = [vocabulary.columns[name] for name in self._scheme.context if name not in _FOR_FIXES_ALONE]
-        self._context += [FieldIds(field, vocabulary.tokens) for field in _cell_fields(self._scheme)]
+        self._context += [FieldIds(field, vocabulary.ids) for field in _cell_fields(self._scheme)]
 
     def ids(self, head: str) -> np.ndarray:
         return self._first[head] + np.arange(self._sizes[head])

@@ -19,14 +19,14 @@ _TILE_HOST = "https://server.arcgisonline.com"
 _IMPORT = re.compile(r'^import \{[^}]*\} from "\./(.+)";\n', re.MULTILINE)
 
 
-def write_page(path: str | os.PathLike[str], scored: Scored, tables: Tables, notes: list[str], basemap: bool) -> None:
-    """`notes` say how the scores were made. With `basemap`, the page opens with streets."""
+def write_page(path: str | os.PathLike[str], scored: Scored, tables: Tables, basemap: bool) -> None:
+    """With `basemap`, the page opens with streets."""
     contents, script = page_contents(scored, tables, basemap), _script()
     template = jinja2.Template(_asset("page.html.jinja"), autoescape=True, undefined=jinja2.StrictUndefined)
     page = template.render(
         title="Unusual trips" if scored.is_route else "Unusual days",
         totals=totals(scored),
-        notes=remarks(scored, tables, contents, notes),
+        notes=remarks(scored, tables, contents),
         policy=_policy(script),
         style=_asset("theme.css") + _asset("layout.css") + _asset("drawings.css"),
         script=script,

@@ -8,6 +8,7 @@ from hf_lmtad.report.page.day_details import MOST_VISITS
 from hf_lmtad.report.page.encoding import Json
 from hf_lmtad.report.page.trip_details import TRACK_POINTS
 from hf_lmtad.report.scored import Scored
+from hf_lmtad.scoring.results import is_only_ranked
 
 _MOVERS = {"ship": "ships", "aircraft": "aircraft", "animal": "animals"}
 
@@ -24,7 +25,7 @@ def totals(scored: Scored) -> str:
     if scores["is_anomaly"].notna().any():
         counts["flagged"] = scored.flagged.sum()
     words = [f"{count:,} {name}" for name, count in counts.items()]
-    if (scores["is_anomaly"].isna() & ~np.isnan(scored.score)).any():
+    if is_only_ranked(scores):
         words.append("too few to flag, so only ranked")
     if scored.period:
         dates = dict.fromkeys(f"{time.day} {time:%b %Y}" for time in scored.period)
@@ -32,10 +33,10 @@ def totals(scored: Scored) -> str:
     return " · ".join(words)
 
 
-def remarks(scored: Scored, tables: Tables, contents: Json, notes: list[str]) -> dict[str, list[str]]:
+def remarks(scored: Scored, tables: Tables, contents: Json) -> dict[str, list[str]]:
     return {
         "What was read": notes_of(scored.corpus),
-        "How it was scored": [*notes, *_scoring_notes(scored)],
+        "How it was scored": [*scored.notes, *_scoring_notes(scored)],
         "What this page leaves out": _omissions(scored, tables, contents),
     }
 
@@ -49,7 +50,7 @@ def _scoring_notes(scored: Scored) -> list[str]:
         notes += ["Each known user has a threshold of their own"] * bool(scored.user_thresholds)
     if (~scored.flagged & (scores["spans"].map(len) > 0).to_numpy()).any():
         notes.append("A finding has the score of its own stretch, so one may be listed whose whole trip is not flagged")
-    if (scores["is_anomaly"].isna() & ~unscored).any():
+    if is_only_ranked(scores):
         notes.append("The model was calibrated on too few trajectories to flag behaviour, so it is only ranked")
     for lead, chosen in (("Not scored", unscored), ("Scored with a limit", ~unscored)):
         counts = scores["status"][chosen].value_counts().drop(["ok", "uncalibrated"], errors="ignore")
