@@ -4,6 +4,8 @@ Run it once for each new format version, and leave the folders of released versi
 """
 
 import json
+import shutil
+import tempfile
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +17,7 @@ from hf_lmtad.model.network import SIZES, Size
 
 FOLDER = Path(__file__).parents[1] / "tests" / "stored" / f"v{FORMAT_VERSION}"
 STATES = FOLDER.with_name(f"monitor-v{FORMAT_VERSION}")
-LIVE_POINTS = 80
+STORED_TRAJECTORIES, LIVE_POINTS = 12, 80
 RESULTS = ["trajectory_id", "status", "perplexity", "score", "p_value", "is_anomaly"]
 
 
@@ -26,7 +28,7 @@ def main() -> None:
     SIZES["stored"] = Size(layers=1, heads=2, width=16, learning_rate=1e-2)
     for kind, points in (("route", hf_lmtad.simulate_city(300)), ("routine", hf_lmtad.simulate_town(8, 40))):
         corpus = hf_lmtad.load_corpus(points.drop(columns="label"))
-        corpus.select(range(12)).save_to_disk(FOLDER / f"{kind}-corpus")
+        corpus.select(range(STORED_TRAJECTORIES)).save_to_disk(FOLDER / f"{kind}-corpus")
         for recipe in ("default", "paper"):
             name = f"{kind}-{recipe}"
             rate = 0.2 if recipe == "default" else None  # so that some of the few trajectories are flagged
@@ -34,7 +36,17 @@ def main() -> None:
             scores = pipeline("trajectory-anomaly", model=str(model)).score(FOLDER / f"{kind}-corpus")
             scores[RESULTS].to_csv(FOLDER / f"{name}.csv", index=False)
         open_trajectories[kind] = store_state(kind, points.drop(columns="label")[:LIVE_POINTS])
+    store_scan()
     (STATES / "expected.json").write_text(json.dumps(open_trajectories, indent=1) + "\n")
+
+
+def store_scan() -> None:
+    """Its scores of the stored corpus are the scan's own."""
+    points = hf_lmtad.simulate_city(300).drop(columns="label")
+    with tempfile.TemporaryDirectory() as folder:
+        scores = hf_lmtad.scan(points, folder, size="stored", steps=200, alert_rate=0.2)
+        shutil.copytree(Path(folder, "model"), FOLDER / "route-scan")
+    scores[RESULTS][:STORED_TRAJECTORIES].to_csv(FOLDER / "route-scan.csv", index=False)
 
 
 def store_state(kind: str, points: pd.DataFrame) -> dict[str, tuple[int, float]]:

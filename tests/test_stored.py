@@ -14,7 +14,8 @@ EXPECTED = sorted(Path(__file__).with_name("stored").glob("v*/*.csv"))
 
 
 def test_each_kind_is_stored():
-    assert {path.stem for path in EXPECTED} == {"route-default", "route-paper", "routine-default", "routine-paper"}
+    kinds = {"route-default", "route-paper", "route-scan", "routine-default", "routine-paper"}
+    assert {path.stem for path in EXPECTED} == kinds
 
 
 @pytest.mark.parametrize("path", EXPECTED, ids=lambda path: f"{path.parent.name}-{path.stem}")

@@ -1,0 +1,1 @@
+from hf_lmtad.pipeline import TrajectoryAnomalyPipeline  # noqa: F401
