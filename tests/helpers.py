@@ -1,6 +1,10 @@
 import numpy as np
 import pytest
 
+from hf_lmtad.checkpoint.storage import FILES
+
+TRAINED_FILES = FILES - {"scan.safetensors"}
+
 
 def records(points, key="trajectory_id", count=None):
     """A dict of lists for each trajectory."""

@@ -15,9 +15,9 @@ from transformers import GPT2Config, GPT2LMHeadModel, pipeline
 
 import hf_lmtad
 from hf_lmtad.checkpoint.migration import FORMAT_VERSION
-from hf_lmtad.checkpoint.storage import FILES
 from hf_lmtad.cli import main
 from hf_lmtad.errors import InputError
+from tests.helpers import TRAINED_FILES
 
 QUICK = ("--size", "tiny", "--steps", 5)
 MODELS = ["route_model", "routine_model", "paper_route_model", "paper_routine_model"]
@@ -83,7 +83,7 @@ def test_saved_files_hold_no_path_and_load_again(request, name, tmp_path):
     model = request.getfixturevalue(name)
     load(model).save_pretrained(tmp_path / "again")
     for folder in (model, tmp_path / "again"):
-        assert contents(folder).keys() == FILES
+        assert contents(folder).keys() == TRAINED_FILES
         assert len({path.stat().st_mode for path in folder.iterdir()}) == 1
         for file, content in contents(folder).items():
             assert not any(path.encode() in content for path in (tmp_path.parent.name, sys.prefix)), file
@@ -161,7 +161,7 @@ def test_one_changed_byte_of_the_weights_is_refused(copy, trips):
 
 
 @pytest.mark.parametrize("damage", ["truncated", "swapped", "missing"])
-@pytest.mark.parametrize("file", sorted(FILES - {"README.md", "lmtad_pipeline.py"}))
+@pytest.mark.parametrize("file", sorted(TRAINED_FILES - {"README.md", "lmtad_pipeline.py"}))
 def test_a_damaged_file_is_refused(copy, trips, routine_model, file, damage):
     whole = (copy / file).read_bytes()
     (copy / file).unlink()

@@ -20,9 +20,9 @@ from transformers.integrations import integration_utils
 
 import hf_lmtad
 from hf_lmtad import output
-from hf_lmtad.checkpoint.storage import FILES
 from hf_lmtad.cli import main
 from hf_lmtad.training.callbacks import Progress
+from tests.helpers import TRAINED_FILES
 
 ROOT = Path(__file__).parents[1]
 CONFIGS = Path(hf_lmtad.__file__).with_name("accelerate_configs")
@@ -74,7 +74,7 @@ def summary(model):
 
 
 def assert_same_model(one, other):
-    for name in FILES:
+    for name in TRAINED_FILES:
         assert (one / name).read_bytes() == (other / name).read_bytes(), name
 
 
@@ -108,7 +108,7 @@ def test_two_ranks_train_one_model_as_good_as_one_process(trips, alone, tmp_path
     log = launch("train.py", trips, "--out", tmp_path / "model", *TINY)
     assert log.count("Saved ") == 1
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
-    assert {path.name for path in (tmp_path / "model").iterdir()} == FILES
+    assert {path.name for path in (tmp_path / "model").iterdir()} == TRAINED_FILES
     one, two = summary(alone), summary(tmp_path / "model")
     assert (one["processes"], two["processes"]) == (1, 2)
     for name in ("held_out_perplexity", "validation_loss", "updates"):

@@ -9,10 +9,8 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from hf_lmtad.checkpoint import storage
+from tests.helpers import TRAINED_FILES
 from tests.hub_server import FIRST_COMMIT, Hub, Repository
-
-FILES = storage.FILES - {"scan.safetensors"}
 
 PUSHING = """
 import json, sys
@@ -133,15 +131,15 @@ def test_a_push_is_one_private_commit_without_a_pickle(pushed, repo_id):
     repository = pushed.hub.repositories[repo_id]
     assert repository.private
     assert pushed.hub.requests.count(f"POST /api/models/{repo_id}/commit/main") == 1
-    assert repository.files().keys() == FILES
-    assert {name.rpartition(".")[2] for name in FILES} == {"json", "safetensors", "md", "py"}
+    assert repository.files().keys() == TRAINED_FILES
+    assert {name.rpartition(".")[2] for name in TRAINED_FILES} == {"json", "safetensors", "md", "py"}
 
 
 def test_the_command_uploads_the_local_files_to_the_branch_named(pushed, route_model, routine_model):
     repository = pushed.hub.repositories["org/routes"]
     assert repository.private and len(repository.commits) == 3
     for branch, model in (("main", route_model), ("days", routine_model)):
-        for name in FILES - {"tokenizer_config.json"}:
+        for name in TRAINED_FILES - {"tokenizer_config.json"}:
             assert repository.files(branch)[name] == (model / name).read_bytes(), name
 
 
@@ -174,7 +172,7 @@ def test_pull_requests_are_opened_and_added_to(pushed, route_model, routine_mode
 def test_what_may_be_public_is(pushed):
     for repo_id, private in (("org/public-routes", False), ("org/asked", False), ("org/existing-private", True)):
         repository = pushed.hub.repositories[repo_id]
-        assert (repository.private, repository.files().keys()) == (private, FILES)
+        assert (repository.private, repository.files().keys()) == (private, TRAINED_FILES)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +202,7 @@ def test_a_scans_folds_and_register_go_only_into_a_private_upload(pushed, scanne
     by_id, scanned = map(pd.read_parquet, (pushed.folder / "scan-by-id.parquet", scanned_routes / "scores.parquet"))
     pd.testing.assert_series_equal(by_id["score"], scanned["score"], atol=1e-4)
     public = pushed.hub.repositories["org/public-scan"].files()
-    assert public.keys() == FILES and b"scan_checksum" not in public["config.json"]
+    assert public.keys() == TRAINED_FILES and b"scan_checksum" not in public["config.json"]
 
 
 def test_the_command_scores_by_id(pushed, expected):

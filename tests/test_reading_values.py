@@ -335,3 +335,14 @@ def test_any_number_of_a_file_tells_its_thousands_mark_and_no_remark_does(tmp_pa
         assert to_trajectories(corpus).numbers["knots"][written.index("1,125")] == meant
         live = frame.iloc[written.index("1,125")].to_dict()
         assert parse_points(live, cut_of(corpus)).numbers["knots"].tolist() == [meant]
+
+
+def test_times_that_lost_their_seconds_are_named_as_the_cause():
+    times = pd.date_range("2024-03-04 08:00", periods=40, freq="15s")
+    fixes = pd.DataFrame({"time": times.floor("min"), "lat": [41 + 0.001 * i for i in range(40)], "lon": -8.6})
+    corpus = load_corpus(fixes.assign(user_id="van"))
+    assert corpus[0]["n_points"] == 10 and any("Times have no seconds" in line for line in notes_of(corpus))
+    with pytest.raises(InputError, match="lost their seconds"):
+        load_corpus(fixes)
+    with_seconds = fixes.assign(user_id="van", time=fixes["time"] + pd.Timedelta("7s"))
+    assert not any("no seconds" in line for line in notes_of(load_corpus(with_seconds)))

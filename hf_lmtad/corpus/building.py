@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 from hf_lmtad.corpus import dataset, defaults, trip_rules
 from hf_lmtad.corpus.assembling import assemble
 from hf_lmtad.corpus.census import Census, Tracks, order_tracks
-from hf_lmtad.corpus.cleaning import SAME_TIME
+from hf_lmtad.corpus.cleaning import MANY_TIED, NO_SECONDS, SAME_TIME
 from hf_lmtad.corpus.coverage import coverage_of, with_cut_offs
 from hf_lmtad.corpus.cut import Cut
 from hf_lmtad.corpus.days import cut_days, to_visits, with_day_starts
@@ -76,9 +76,11 @@ def _summary(table: pa.Table, reader: Reader, like: Cut | None) -> list[str]:
     if not points and like is None:
         raise InputError(f"the data has no usable points ({'; '.join(line for line in lines if 'first at' in line)})")
     is_unnamed = not any(role in IDS for role, _ in reader.schema.columns) and table["user_id"].null_count
-    if is_unnamed and reader.notes.total(SAME_TIME) > max(2, points / 4):
+    if is_unnamed and reader.notes.total(SAME_TIME) > max(2, MANY_TIED * points):
+        other_cause = ". If it is one track, its times have lost their seconds" if NO_SECONDS in lines else ""
         raise InputError(
             "many points share a time, so several tracks seem mixed; name the id with --column user_id=NAME"
+            + other_cause
         )
     first, last = pc.min_max(table["start_time"]).as_py().values()
     if first:

@@ -12,6 +12,8 @@ from hf_lmtad.reading.parsing import FAULTS
 from hf_lmtad.reading.times import DAY_S
 
 SAME_TIME = "Dropped points at the same time as another of their track"
+NO_SECONDS = "Times have no seconds, so one fix a minute is kept; if a spreadsheet cut them off, use the original file"
+MANY_TIED = 0.25  # of the points, which is more than a logger's hiccups explain
 _LAST_TIME_S = 2.5e11  # the year 9892
 _FASTEST_STEP_S = 0.005
 
@@ -144,7 +146,10 @@ def _settle_ties(tracks: Trajectories, exempt: np.ndarray, cut: Cut, notes: Note
     tracks = _without(tracks.with_points(everything, tracks.lengths), repeat, "Dropped exact repeats", notes)
     if cut.kind == "routine" and not cut.staypoints:
         return tracks
-    return _without(tracks, _rivals(tracks), SAME_TIME, notes)
+    rivals = _rivals(tracks)
+    if notes and rivals.mean() > MANY_TIED and not np.nansum(tracks.time_s % 60):
+        notes.say(NO_SECONDS)
+    return _without(tracks, rivals, SAME_TIME, notes)
 
 
 def _rivals(tracks: Trajectories) -> np.ndarray:
