@@ -83,11 +83,8 @@ def test_streaming_equals_batch_scoring_of_every_prefix(request, model, city, to
         final = monitor.finish(whole["trajectory_id"])
         assert_same_result(final, whole)
         assert final["start_time"] == whole["start_time"]
-    assert (
-        len(monitor)
-        == sum(len(reading.cache) for reading in monitor._judges.scores[NEW].stepper.readings.values())
-        == 0
-    )
+    readings = monitor._judges.scores[NEW].stepper.readings.values()
+    assert len(monitor) == sum(len(reading.cache) for reading in readings) == 0
 
 
 def test_a_cache_that_turns_to_16_bits_keeps_its_scores(detect_routes, city, monkeypatch):

@@ -2,6 +2,7 @@
 
 import pickle
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pytest
 from transformers import pipeline
 
 import hf_lmtad
-from hf_lmtad.corpus import iter_trajectories, to_trajectories
+from hf_lmtad.corpus import cut_of, from_records, to_trajectories
 from hf_lmtad.errors import InputError
 from hf_lmtad.scoring.register import NEW, Register
 from hf_lmtad.training.splits import split_corpus
@@ -37,7 +38,7 @@ def folds_of(register, points, **options):
 def register_of(points, rng, **options):
     corpus = hf_lmtad.load_corpus(points, **options)
     fold = pd.Series(rng.integers(3, size=len(corpus)), list(corpus["trajectory_id"]))
-    return Register.of(iter_trajectories(corpus), fold.to_numpy()), fold
+    return Register.of(corpus, fold.to_numpy()), fold
 
 
 def shuttle_log(trips=12):
@@ -45,7 +46,7 @@ def shuttle_log(trips=12):
     minute = np.add.outer(180 * np.arange(trips), np.arange(20)).ravel()
     log = pd.DataFrame({"time": pd.Timestamp("2024-03-04") + pd.to_timedelta(minute, "min"), "lon": 2.0})
     log["lat"] = 47 + 0.005 * (minute % 180)
-    return pd.concat([log.assign(user_id="a"), log.assign(user_id="b")], ignore_index=True)
+    return pd.concat([log.assign(user_id="a"), log.assign(user_id="b", lon=2.1)], ignore_index=True)
 
 
 @pytest.mark.parametrize("name", ["scanned_routes", "scanned_days"])
@@ -96,7 +97,7 @@ def test_a_replay_is_judged_live_as_in_a_batch(scanned_routes, tmp_path):
 def test_copies_and_the_stock_pass_keep_the_folds(scanned_routes, tmp_path):
     load(scanned_routes).save_pretrained(tmp_path / "model")
     stock = load(scanned_routes, stock_forward=True)
-    assert all(judge.engine.is_stock for judge in stock.detector.judges.values())
+    assert all(judge.engine.is_stock for judge in stock.detector.by_fold.values())
     for detect in (load(tmp_path), pickle.loads(pickle.dumps(load(scanned_routes))), stock):
         assert_scores_as_the_scan(detect, scanned_routes)
 
@@ -137,11 +138,56 @@ def test_an_overlapping_export_is_known_however_its_trips_are_numbered_and_clipp
     for van in "ab":
         scanned = [fold[f"{van}#{number}"] for number in range(1, 7)]
         assert [found[f"{van}#{number}"] for number in range(1, 12)] == [NEW, NEW, *scanned, NEW, NEW, NEW]
-    assert set(folds_of(register, log.replace({"user_id": {"a": "c", "b": "d"}}), max_gap="1h")) == {NEW}
+    assert set(folds_of(register, log.assign(user_id=log["user_id"] * 2, lon=log["lon"] + 1), max_gap="1h")) == {NEW}
 
 
-def test_trips_without_times_are_known_by_id_and_first_position(city):
+RESAVED = {
+    "no seconds": lambda points: points.assign(time=points["time"].dt.floor("min")),
+    "other ids": lambda points: points.assign(user_id="x" + points["user_id"]),
+    "six decimals": lambda points: points.assign(lat=points["lat"].round(6), lon=points["lon"].round(6)),
+}
+
+
+@pytest.mark.parametrize("how", RESAVED)
+@pytest.mark.parametrize("kind", ["log", "visits"])
+def test_a_file_that_was_saved_again_is_known_by_its_first_points_alone(town, kind, how):
+    rng = np.random.default_rng(0)
+    points = shuttle_log() if kind == "log" else town[town["user_id"] < "person-03"]
+    seconds = pd.to_timedelta(rng.integers(60, size=len(points)), "s")
+    points = points.assign(time=points["time"].dt.floor("min") + seconds)
+    register, fold = register_of(points, rng)
+    again = to_trajectories(hf_lmtad.load_corpus(RESAVED[how](points)))
+    firsts = again.with_points(again.offsets[:-1], np.ones(len(again), int))  # as a monitor asks
+    assert list(register.fold_of(again)) == list(register.fold_of(firsts)) == list(fold)
+
+
+def test_back_to_back_trips_keep_their_folds_without_seconds():
+    log = shuttle_log(1)[:20]
+    log = log.assign(time=log["time"] + pd.Timedelta("10s"), leg=np.arange(20) // 5)
+    log.loc[5::5, "time"] -= pd.Timedelta("30s")  # in the minute in which the leg before ends
+    register, fold = register_of(log, np.random.default_rng(1), split_by="leg")
+    trips = to_trajectories(hf_lmtad.load_corpus(log, split_by="leg"))
+    floored = replace(trips, start_time=trips.start_time.astype("datetime64[m]"))
+    assert fold.nunique() > 1 and list(register.fold_of(floored)) == list(fold)
+
+
+def test_a_dict_that_names_only_its_mover_is_known():
+    log = shuttle_log()
+    register, fold = register_of(log, np.random.default_rng(0), max_gap="1h")
+    cut = cut_of(hf_lmtad.load_corpus(log, max_gap="1h"))
+    later_halves = [log[first + 10 : first + 20].to_dict("list") for first in range(0, len(log), 20)]
+    assert list(register.fold_of(from_records(later_halves, cut))) == list(fold)
+
+
+def test_trips_that_share_their_name_start_and_first_place_keep_their_own_folds():
+    runs = [shuttle_log(1)[: 10 + number].assign(trajectory_id=f"run#{number}") for number in range(9)]
+    register, fold = register_of(pd.concat(runs), np.random.default_rng(0))
+    pd.testing.assert_series_equal(folds_of(register, pd.concat(runs)), fold)
+
+
+def test_trips_without_times_are_known_by_their_ids_or_their_shape(city):
     trips = city[:900].drop(columns="time")
     register, fold = register_of(trips, np.random.default_rng(0))
     pd.testing.assert_series_equal(folds_of(register, trips), fold)
-    assert set(folds_of(register, trips.assign(lat=trips["lat"] + 0.01))) == {NEW}
+    assert list(folds_of(register, trips.assign(trajectory_id="x" + trips["trajectory_id"]))) == list(fold)
+    assert set(folds_of(register, trips.assign(lat=trips["lat"] + 0.1))) == {NEW}

@@ -12,7 +12,7 @@ from hf_lmtad.tokenization.vocabulary import OURS
 
 
 def without_scan(detector: Detector) -> Detector:
-    """A scan's register would tell anyone who can guess an id when that mover was under way."""
+    """A scan's register would tell anyone who tries ids and places when and from where each mover set out."""
     alone = Detector(copy.deepcopy(detector.engine.model), detector.tokenizer)
     alone.calibration = detector.calibration
     seal(alone, summary_of(detector))

@@ -64,6 +64,9 @@ def score_to_file(
     if episodes and not detector.recipe.episodes_of:
         raise InputError("--episodes needs a model of routines, or one of routes that judges behaviour")
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
+    if detector.scan:
+        scanned = detector.scan.register.count_in(corpus)
+        logger.info(f"Trajectories that the model's scan also held: {scanned:,}")
     if in_parts:
         return score_in_parts(detector, corpus, Path(out), part_points, alert_rate, finished)
     tally = _Tally()

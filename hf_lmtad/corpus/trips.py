@@ -27,7 +27,8 @@ def mover_name(user_id: Any, trajectory_id: Any) -> str:
 def track_name(user_id: Any, trajectory_id: Any) -> str:
     """The same for all trips that were cut from one track, in any file and in a live feed."""
     user = user_id if isinstance(user_id, str) else ""
-    return f"{user}\t{_ADDED_BY_CUTTING.sub('', str(trajectory_id)).removeprefix(f'{user}/')}"
+    track = _ADDED_BY_CUTTING.sub("", str(trajectory_id)).removeprefix(f"{user}/")
+    return f"{user}\t{'' if track in (user, NO_ID) else track}"
 
 
 def mover_names(points: Trajectories) -> np.ndarray:

@@ -29,11 +29,11 @@ def survey(
     def score(part: slice) -> Results:
         points, results, left = to_trajectories(corpus, part), [], []
         shares = detector.shares(points)
-        for judge, own, rows in shares:
-            measured = judge.measure(own, finished)
-            results.append(judge.results(measured, alert_rate, finished))
+        for fold, own, rows in shares:
+            measured = fold.measure(own, finished)
+            results.append(fold.results(measured, alert_rate, finished))
             if reach and len(own.x):
-                left.append(traces_of(measured, part.start + rows, reach, judge.calibration.scales))
+                left.append(traces_of(measured, part.start + rows, reach, fold.calibration.scales))
         if left:
             traces[part.start] = Traces.joined(left)
         return joined(points, results, np.concatenate([share.rows for share in shares]))

@@ -18,18 +18,18 @@ class Judges:
         self._scan, self._format = detector.scan, point_format
         self.scores: dict[int, RunningScores] = {}  # by fold
         self._overdue: dict[int, Overdue] = {}
-        for fold, judge in detector.judges.items():
+        for fold, judge in detector.by_fold.items():
             self.scores[fold] = RunningScores(judge, point_format, patience, alert_rate)
             self._overdue[fold] = Overdue(judge, self.scores[fold].stepper, point_format, alert_rate)
 
     def fill(self, results: Sequence[dict[str, Any]], tracks: Sequence[Track]) -> None:
         """Read each track to its end, and put its verdict in its result."""
         result_of = dict(zip(tracks, results, strict=True))
-        for fold, own in self._by_fold(tracks).items():
+        for fold, own in self._grouped(tracks).items():
             self.scores[fold].fill([result_of[track] for track in own], own)
 
     def catch_up(self, tracks: Sequence[Track]) -> None:
-        for fold, own in self._by_fold(tracks).items():
+        for fold, own in self._grouped(tracks).items():
             self.scores[fold].catch_up(own)
 
     def forget(self, track: Track) -> None:
@@ -37,10 +37,10 @@ class Judges:
             self.scores[track.fold].forget(track)
 
     def overdue(self, tracks: Iterable[Track], now_s: float, since_s: float) -> list[tuple[Track, dict[str, Any]]]:
-        shares = self._by_fold(list(tracks)).items()
+        shares = self._grouped(list(tracks)).items()
         return [found for fold, own in shares for found in self._overdue[fold].alerts(own, now_s, since_s)]
 
-    def _by_fold(self, tracks: Sequence[Track]) -> dict[int, list[Track]]:
+    def _grouped(self, tracks: Sequence[Track]) -> dict[int, list[Track]]:
         """A track's first point settles its fold, as a model cannot go on from what another has read."""
         if fresh := [track for track in tracks if track.fold is None]:
             for track, fold in zip(fresh, self._folds_of(fresh), strict=True):

@@ -10,10 +10,9 @@ from datasets import Dataset
 
 from hf_lmtad.checkpoint.cut_short import cut_short_notes
 from hf_lmtad.checkpoint.storage import summary_of
-from hf_lmtad.corpus import Trajectories, cut_of, iter_trajectories, to_trajectories
+from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.corpus.dataset import knows_offsets
 from hf_lmtad.scoring.detector import Detector
-from hf_lmtad.scoring.register import NEW
 
 Explain = Callable[[np.ndarray], pd.DataFrame]
 
@@ -35,12 +34,11 @@ class Scored:
             return detector.explain(to_trajectories(corpus, rows))
 
         calibration, notes = detector.calibration, cut_short_notes(summary_of(detector))
-        if scan := detector.scan:
-            scanned = sum(np.count_nonzero(scan.register.fold_of(own) != NEW) for own in iter_trajectories(corpus))
-            if scanned:
-                which = "Each trajectory" if scanned == len(corpus) else f"Each of {scanned:,} scanned trajectories"
-                notes.append(f"{which} was scored by one of {len(scan.others) + 1} models, which never saw it")
-                calibration = detector.judges[0].calibration  # whose threshold is the lower
+        if detector.scan and (scanned := detector.scan.register.count_in(corpus)):
+            which = "Each trajectory" if scanned == len(corpus) else f"Each of {scanned:,} scanned trajectories"
+            notes.append(f"{which} was scored by one of {len(detector.scan.others) + 1} models, which never saw it")
+            if scanned > len(corpus) / 2:  # their threshold is one held-out score lower
+                calibration = detector.by_fold[0].calibration
         by_user = calibration.user_score_thresholds(alert_rate)
         return cls(corpus, scores, calibration.score_threshold(alert_rate), explain, by_user, notes)
 

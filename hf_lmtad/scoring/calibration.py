@@ -121,7 +121,8 @@ class Calibration:
     def for_the_scanned(self) -> Calibration:
         """For the trajectories of a scan's own file, which are the held-out ones.
 
-        Each one's own score must not count against it. Leaving out the highest gives all the same p-value as that.
+        A p-value counts the held-out scores that are as high, and must not count the trajectory's own. Taking away the
+        highest score lowers that count by one for all of them at once.
         """
         return replace(self, scores=self.scores[:-1], listed_from=self._strongest_from())
 

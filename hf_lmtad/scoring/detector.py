@@ -42,7 +42,7 @@ class Scan(NamedTuple):
 class Share(NamedTuple):
     """Some trajectories, and a detector that never saw them."""
 
-    judge: Detector
+    detector: Detector
     points: Trajectories
     rows: np.ndarray  # their positions among all
 
@@ -68,36 +68,36 @@ class Detector:
     def _with(self, calibration: Calibration, scan: Scan | None) -> Detector:
         twin = copy(self)
         twin.calibration, twin.scan, twin._narrowed = calibration, scan, {}
-        vars(twin).pop("_fold_judges", None)
+        vars(twin).pop("_of_folds", None)
         return twin
 
     @cached_property
-    def _fold_judges(self) -> list[Detector]:
+    def _of_folds(self) -> list[Detector]:
         if not self.scan:
             return []
         calibration = self.calibration.for_the_scanned()
         return [own._with(calibration, None) for own in (self, *self.scan.others)]
 
     @property
-    def judges(self) -> dict[int, Detector]:
+    def by_fold(self) -> dict[int, Detector]:
         """For the trajectories of each fold of a scan, and for NEW ones."""
-        return {NEW: self} | dict(enumerate(self._fold_judges))
+        return {NEW: self} | dict(enumerate(self._of_folds))
 
     def shares(self, points: Trajectories) -> list[Share]:
         fold = self.scan.register.fold_of(points) if self.scan else np.full(len(points), NEW)
         if (fold == NEW).all():
             return [Share(self, points, np.arange(len(points)))]
         rows = {number: np.flatnonzero(fold == number) for number in np.unique(fold).tolist()}
-        return [Share(self.judges[number], points.take(own), own) for number, own in rows.items()]
+        return [Share(self.by_fold[number], points.take(own), own) for number, own in rows.items()]
 
     def measure(self, points: Trajectories, finished: bool = True, explain: bool = False) -> Measured:
         return self.recipe.measure(Pass(self.engine, self.heads, points, finished), explain)
 
     def explain(self, points: Trajectories) -> pd.DataFrame:
         """The trajectories keep their order."""
-        shares = self.shares(points)
         tables = [
-            step_table(judge.measure(own, explain=True).seen, judge.tokenizer.vocabulary) for judge, own, _ in shares
+            step_table(fold.measure(own, explain=True).seen, fold.tokenizer.vocabulary)
+            for fold, own, _ in self.shares(points)
         ]
         if len(tables) == 1:
             return tables[0]
@@ -156,7 +156,7 @@ class Detector:
 
     def score(self, points: Trajectories, alert_rate: float | None = None, finished: bool = True) -> Results:
         shares = self.shares(points)
-        results = [judge.results(judge.measure(own, finished), alert_rate, finished) for judge, own, _ in shares]
+        results = [fold.results(fold.measure(own, finished), alert_rate, finished) for fold, own, _ in shares]
         return joined(points, results, np.concatenate([share.rows for share in shares]))
 
     def results(self, measured: Measured, alert_rate: float | None, finished: bool) -> Results:

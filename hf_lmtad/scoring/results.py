@@ -153,7 +153,7 @@ class Results:
 
 def joined(points: Trajectories, parts: Sequence[Results], order: np.ndarray | None = None) -> Results:
     """The results of `points` from those of its parts. `order` gives the position in `points` of each part's rows."""
-    if len(parts) == 1:
+    if len(parts) == 1 and (order is None or (np.diff(order) > 0).all()):
         return parts[0]
     order = np.arange(len(points)) if order is None else order
     back, starts = np.argsort(order), offsets_of(np.array([len(part.points) for part in parts]))

@@ -130,7 +130,7 @@ def calibrate(
     rate = earlier.deciding_rate if alert_rate is None else checked_rate(alert_rate)
     corpus = load_corpus(data, like=detector.tokenizer.cut, **load_options)
     points = to_trajectories(corpus, np.sort(np.random.default_rng(0).permutation(len(corpus))[:MOST_HELD_OUT]))
-    detector.calibration, perplexity = calibrate_on([(judge, own) for judge, own, _ in detector.shares(points)], rate)
+    detector.calibration, perplexity = calibrate_on([(fold, own) for fold, own, _ in detector.shares(points)], rate)
     if detector.calibration.score_threshold() is None:
         rate = detector.calibration.alert_rate
         raise InputError(

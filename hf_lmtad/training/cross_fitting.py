@@ -13,7 +13,7 @@ from datasets import Dataset
 
 from hf_lmtad.checkpoint.cut_short import warn_if_cut_short
 from hf_lmtad.checkpoint.storage import seal, summary_of
-from hf_lmtad.corpus import Trajectories, cut_of, iter_trajectories, to_trajectories
+from hf_lmtad.corpus import Trajectories, cut_of, to_trajectories
 from hf_lmtad.processes import processes
 from hf_lmtad.scoring.calibration import Kinds, statistics_for
 from hf_lmtad.scoring.detector import Detector, Scan
@@ -76,7 +76,7 @@ def _scan_of(folds: Sequence[Fold], corpus: Dataset) -> Scan:
     fold_of = np.empty(len(corpus), int)
     for number, fold in enumerate(folds):
         fold_of[fold.split.unseen] = number
-    return Scan(Register.of(iter_trajectories(corpus), fold_of), [fold.detector for fold in folds[1:]])
+    return Scan(Register.of(corpus, fold_of), [fold.detector for fold in folds[1:]])
 
 
 def _course(corpus: Dataset, split: Split, settings: Settings, earlier: Detector | None) -> _Course:
