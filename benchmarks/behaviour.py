@@ -28,7 +28,6 @@ from hf_lmtad.training.settings import Settings
 SETS = ["taxi-corridor", "race-laps", "suez", "harbour-ships", "swiss-flights", "wildebeest", "porto-raw"]
 KINDS = {"stop-under-way": "long_stop", "slow": "slow", "long-way": "long_way"}  # what an analyst would ask for
 FAIRNESS_RATE, THINNING = 0.05, 4
-PAPER_MINUTES = 2
 
 type Grade = Callable[..., pd.DataFrame]
 type Judges = Sequence[tuple[Detector, Trajectories]]
@@ -51,7 +50,7 @@ def trained(folder: Path, settings: Settings, out: Path) -> tuple[Dataset, Seque
 
 
 def paper_recipe(folder: Path, out: Path, grade: Grade) -> float:
-    _, folds, tested = trained(folder, Settings(recipe="paper", minutes=PAPER_MINUTES, progress=False), out)
+    _, folds, tested = trained(folder, Settings(recipe="paper", progress=False), out)
     judges = [(folds[0].detector, points) for points in tested]
     return grade(folder, scores_of(judges))["pr_auc"].mean()
 
