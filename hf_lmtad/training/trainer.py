@@ -1,5 +1,6 @@
 """A stock Trainer, its arguments, and how a run resumes."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import fields
@@ -115,8 +116,24 @@ def train_or_resume(trainer: Trainer, folder: Path) -> TrainerState:
         step = (trainer.args.load_best_model_at_end and state.best_global_step) or state.global_step
         trainer.model.load_state_dict(load_file(folder / f"checkpoint-{step}" / "model.safetensors"))
         return state
-    trainer.train(resume_from_checkpoint=last)
+    with _without_clock_warning():
+        trainer.train(resume_from_checkpoint=last)
     return trainer.state
+
+
+@contextmanager
+def _without_clock_warning() -> Iterator[None]:
+    """Trainer takes two checkpoints within a second for a fault of the file system. A small model is that quick."""
+
+    def is_of_use(record: logging.LogRecord) -> bool:
+        return not record.getMessage().startswith("mtime may not be reliable")
+
+    logger = logging.getLogger("transformers.trainer_utils")
+    logger.addFilter(is_of_use)
+    try:
+        yield
+    finally:
+        logger.removeFilter(is_of_use)
 
 
 def _last_complete(folder: Path) -> str | None:
