@@ -2,6 +2,7 @@
 
 import io
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ import hf_lmtad
 from hf_lmtad.cli.findings import print_findings
 from hf_lmtad.corpus import Cut
 from hf_lmtad.fleet import movers_table
-from hf_lmtad.fleet.disruptions import find_disruptions
+from hf_lmtad.fleet.disruptions import _with_knock_ons, find_disruptions
+from hf_lmtad.fleet.happenings import Happening
 from hf_lmtad.fleet.streaks import _tail_nats
 from hf_lmtad.fleet.traces import WAYS, Reach, Traces
 from hf_lmtad.tokenization.scheme import StrideScales
@@ -297,3 +299,10 @@ def test_the_tail_of_a_streak_is_near_the_exact_one():
         for k, n, a, b in zip(odd, present, alpha, beta, strict=True)
     ]
     np.testing.assert_allclose(_tail_nats(odd, present, usual, known_from), exact, atol=0.3)
+
+
+@pytest.mark.parametrize(("rows", "text"), [([1, 2], "jam"), ([2, 3, 4], "jam. The same befell 2 more within 150 m")])
+def test_a_knock_on_is_told_only_if_it_adds_trips(rows, text):
+    core = Happening("disruption", 0, 600, np.zeros(3), 100, np.array([0, 1, 2]), 9, "jam", "held_up")
+    beside = replace(core, centre=np.array([50.0, 0, 0]), rows=np.array(rows))
+    assert [own.text for own in _with_knock_ons([core, beside], 1000, Dialect(None))] == [text]

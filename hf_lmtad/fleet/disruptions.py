@@ -139,13 +139,14 @@ def _with_knock_ons(found: list[Happening], extent_m: float, say: Dialect) -> li
 def _joined(core: Happening, others: list[Happening], away_m: np.ndarray, say: Dialect) -> Happening:
     rows = np.unique(np.concatenate([own.rows for own in (core, *others)]))
     radius_m = max(core.radius_m, (away_m + [own.radius_m for own in others]).max())
+    more = len(rows) - len(core.rows)
     return replace(
         core,
         end_s=max(own.end_s for own in (core, *others)),
         radius_m=radius_m,
         rows=rows,
         score=sum(own.score for own in (core, *others)),
-        text=f"{core.text}. The same befell {len(rows) - len(core.rows):,} more within {say.distance(radius_m)}",
+        text=f"{core.text}. The same befell {more:,} more within {say.distance(radius_m)}" if more else core.text,
     )
 
 
