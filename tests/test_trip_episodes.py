@@ -95,7 +95,7 @@ def test_a_movers_trips_may_lie_in_any_part(detect, changed, monkeypatch):
     monkeypatch.setattr(threads, "PART_POINTS", 1500)
     monkeypatch.setattr(corpora, "_MOST_WAITING_BYTES", 1)
     corpus = hf_lmtad.load_corpus(changed.assign(trajectory_id=shuffled_ids), like=detect.cut)
-    assert len(corpora.corpus_parts(corpus)) > 2
+    assert len(corpora.corpus_parts(corpus, workers=1)) > 2
     pd.testing.assert_frame_equal(detect.episodes(detect.score(corpus)), whole, atol=0.01)
 
 

@@ -13,7 +13,9 @@ import torch
 
 import hf_lmtad
 from hf_lmtad.checkpoint.storage import FILES
+from hf_lmtad.model.network import SIZES, new_model
 from hf_lmtad.processes import using_threads
+from hf_lmtad.scoring.threads import in_parallel, workers_for
 from hf_lmtad.training import planning
 from hf_lmtad.training.settings import Settings
 from hf_lmtad.training.workers import all_at_once
@@ -97,3 +99,11 @@ def test_the_workers_of_a_killed_run_end_too(tmp_path):
     _, left = psutil.wait_procs(workers, timeout=5)
     assert len(workers) == 2
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in left)
+
+
+@pytest.mark.parametrize(("size", "threads", "workers"), [("tiny", 2, 2), ("tiny", 16, 4), ("small", 16, 16)])
+def test_only_a_larger_model_is_scored_on_many_threads(size, threads, workers):
+    with using_threads(threads):
+        assert workers_for(new_model(SIZES[size], tokens=8, window=16, dropout=0)) == workers
+        assert list(in_parallel(abs, range(-20, 0), workers)) == list(range(20, 0, -1))
+        assert torch.get_num_threads() == threads

@@ -54,6 +54,8 @@ def loaded(path: Path) -> tuple[int, float, float]:
 
 def tokenized(path: Path) -> tuple[int, float, float]:
     """Load, fit a tokenizer on the first million points, and tokenize everything."""
+    import torch
+
     from hf_lmtad.corpus import cut_of, iter_trajectories, load_corpus, to_trajectories
     from hf_lmtad.scoring.threads import in_parallel, parts_of
     from hf_lmtad.tokenizer import TrajectoryTokenizer
@@ -62,7 +64,8 @@ def tokenized(path: Path) -> tuple[int, float, float]:
     corpus = load_corpus(path)
     tokenizer = TrajectoryTokenizer.fit(next(iter_trajectories(corpus, 1_000_000)), cut_of(corpus))
     parts = parts_of(corpus.with_format("numpy")["n_points"][:], 250_000)
-    sum(in_parallel(lambda part: len(tokenizer.steps(to_trajectories(corpus, part)).point), parts))
+    workers = torch.get_num_threads()
+    sum(in_parallel(lambda part: len(tokenizer.steps(to_trajectories(corpus, part)).point), parts, workers))
     return sum(corpus["n_points"][:]), time.perf_counter() - start, _peak_gb()
 
 

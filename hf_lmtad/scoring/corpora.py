@@ -1,4 +1,4 @@
-"""Scores a corpus of any size, part by part and on every core."""
+"""Scores a corpus of any size, part by part and on several cores."""
 
 import pickle
 from collections.abc import Callable, Iterable, Iterator
@@ -17,29 +17,30 @@ from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.episodes.of_days import episode_columns
 from hf_lmtad.scoring.episodes.of_trips import Summaries, TripEpisodes
 from hf_lmtad.scoring.results import Results, joined
-from hf_lmtad.scoring.threads import PART_POINTS, in_parallel, parts_of
+from hf_lmtad.scoring.threads import PART_POINTS, in_parallel, parts_for, workers_for
 
 _MOST_WAITING_BYTES = 2**24  # in memory
 
 type _Part = tuple[pa.Table, Summaries | None]  # its results, and what episodes of trips need
 
 
-def corpus_parts(corpus: Dataset) -> list[slice]:
+def corpus_parts(corpus: Dataset, workers: int) -> list[slice]:
     """Episodes need all of a user's days in one part."""
     rows = columns_in(corpus, ["user_id", "n_points"])
     user_id = rows["user_id"].to_pandas() if cut_of(corpus).kind == "routine" else None
-    return parts_of(rows["n_points"].to_numpy(), user_id=user_id)
+    return parts_for(workers, rows["n_points"].to_numpy(), user_id)
 
 
 def score_parts(
     detector: Detector, points: Trajectories, alert_rate: float | None, finished: bool
 ) -> Iterator[Results]:
-    parts = parts_of(points.lengths) if len(points) > 1 else [slice(0, len(points))]
-    if len(parts) == 1:
+    def score(part: slice) -> Results:
+        return detector.score(points.take(np.arange(part.start, part.stop)), alert_rate, finished)
+
+    workers = workers_for(detector.engine.model)
+    if len(points) <= 1 or len(parts := parts_for(workers, points.lengths)) == 1:
         return iter([detector.score(points, alert_rate, finished)])
-    return in_parallel(
-        lambda part: detector.score(points.take(np.arange(part.start, part.stop)), alert_rate, finished), parts
-    )
+    return in_parallel(score, parts, workers)
 
 
 def score_corpus(
@@ -69,7 +70,8 @@ def as_tables(
             table = _with_columns(table, episode_columns(results, detector.tokenizer))
         return table, of_trips.summaries(results) if of_trips else None
 
-    parts = _with_progress(in_parallel(tabulate, corpus_parts(corpus)), len(corpus), progress)
+    workers = workers_for(detector.engine.model)
+    parts = _with_progress(in_parallel(tabulate, corpus_parts(corpus, workers), workers), len(corpus), progress)
     return _with_trip_episodes(parts, of_trips) if of_trips else (table for table, _ in parts)
 
 

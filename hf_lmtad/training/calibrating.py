@@ -23,7 +23,7 @@ from hf_lmtad.scoring import calibration as calibrations
 from hf_lmtad.scoring.calibration import Calibration, checked_rate
 from hf_lmtad.scoring.detector import Detector
 from hf_lmtad.scoring.held_out import HeldOut
-from hf_lmtad.scoring.threads import in_parallel, parts_of
+from hf_lmtad.scoring.threads import in_parallel, parts_for, workers_for
 from hf_lmtad.tokenizer import TrajectoryTokenizer
 from hf_lmtad.training.splits import MOST_HELD_OUT
 
@@ -47,8 +47,9 @@ def _measure(pairs: Sequence[tuple[Detector, Trajectories]]) -> _Unseen:
         scored = measured.is_scored
         return _Unseen(detector.table(measured).take(scored), measured.perplexity[scored], some.user_id[scored])
 
-    parts = [(detector, points, part) for detector, points in pairs for part in parts_of(points.lengths)]
-    tables, perplexity, user_id = zip(*in_parallel(measure, parts), strict=True)
+    workers = workers_for(pairs[0][0].engine.model)
+    parts = [(detector, points, part) for detector, points in pairs for part in parts_for(workers, points.lengths)]
+    tables, perplexity, user_id = zip(*in_parallel(measure, parts, workers), strict=True)
     return _Unseen(HeldOut.joined(tables), np.concatenate(perplexity), np.concatenate(user_id))
 
 
