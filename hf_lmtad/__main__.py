@@ -1,3 +1,3 @@
-from hf_lmtad.cli import main
+from hf_lmtad.cli import program
 
-main()
+program()

@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from functools import partial
@@ -143,3 +144,22 @@ def test_the_demo_finds_what_it_planted(tmp_path, monkeypatch):
         top = scores.nlargest(10, "score")["rows"]
         assert np.mean([(label[rows] != "normal").any() for rows in top]) >= 0.7
         assert (tmp_path / "demo" / name / "report.html").is_file()
+
+
+@pytest.mark.parametrize(("ending", "status"), [("pass", 0), ("sys.exit(3)", 3), ("1 / 0", 1)])
+def test_the_program_ends_after_its_clean_ups_with_its_output_and_status(ending, status):
+    script = f"""
+import atexit, sys
+from hf_lmtad import cli
+
+def main():
+    atexit.register(print, "cleaned", end="")
+    print("worked", end=" ")
+    {ending}
+
+cli.main = main
+cli.program()
+"""
+    buffered = {name: value for name, value in os.environ.items() if name != "PYTHONUNBUFFERED"}
+    run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=buffered)
+    assert (run.returncode, run.stdout) == (status, "worked cleaned")

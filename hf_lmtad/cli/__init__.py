@@ -1,5 +1,6 @@
 """The `lmtad` command. Only the chosen command's libraries are imported, so that help is instant."""
 
+import atexit
 import gc
 import io
 import logging
@@ -11,6 +12,21 @@ from hf_lmtad.cli.arguments import build_parser
 from hf_lmtad.cli.mistakes import require_inputs
 from hf_lmtad.errors import InputError
 lazy from hf_lmtad.cli import commands
+
+
+def program() -> None:
+    """`main` as a process of its own. Python takes over a second to free torch's objects, and need not."""
+    has_succeeded = False
+
+    @atexit.register  # before the libraries load, so that it runs after all of their own clean-ups
+    def leave() -> None:
+        if has_succeeded:
+            sys.stdout.flush()
+            sys.stderr.flush()
+            os._exit(0)
+
+    main()
+    has_succeeded = True
 
 
 def main(argv: Sequence[str] | None = None) -> None:
