@@ -44,6 +44,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     try:
         require_inputs(arguments)
         getattr(commands, arguments.pop("command"))(**arguments)
+        sys.stdout.flush()  # here, where a failure still gets its one line
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (InputError, OSError) as error:
