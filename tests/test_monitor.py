@@ -151,9 +151,9 @@ def test_a_wrong_clock_among_the_others_does_not_stop_idle_closing(detect_cells,
     feed, counts = city[:3000].sort_values("time").to_dict("records"), []
     for has_wrong_clock in (False, True):
         monitor, closed = detect_cells.monitor(), set()
-        for start in range(0, len(feed), 25):
+        for start in range(0, len(feed), 10):
             wrong = feed[start] | {"trajectory_id": "wrong", "time": feed[start]["time"] - pd.Timedelta(weeks=1024)}
-            updates = monitor.update(feed[start : start + 25] + [wrong] * has_wrong_clock)
+            updates = monitor.update(feed[start : start + 10] + [wrong] * has_wrong_clock)
             closed |= {result["trajectory_id"] for update in updates for result in update["closed"]}
         counts.append(len(closed))
     assert counts[1] >= 0.9 * counts[0] > 50
